@@ -1,0 +1,13 @@
+project(
+  'planewise',
+  'c',
+  'cython',
+  version: '0.1.0',
+  license: 'MIT',
+  meson_version: '>=1.3',
+  default_options: ['buildtype=release', 'c_std=gnu11'],
+)
+
+py = import('python').find_installation(pure: false)
+
+subdir('pkg/planewise')

@@ -1,0 +1,1 @@
+"""The Cython kernels. They trust their plans and check nothing."""

@@ -1,0 +1,1 @@
+"""The vector loops, built once for each instruction set."""

@@ -1,0 +1,152 @@
+"""What each reduction means: how cells are read, combined and written.
+
+Every loop is written once over these functions. The first four fields of a Reducer are
+constants where a loop is instantiated, so the branches on them cost nothing.
+"""
+
+from libc.stdint cimport int64_t
+
+from planewise._kernels.codes cimport *
+from planewise._kernels.loops.convert cimport *
+from planewise._kernels.loops.power cimport Exponent, power, split_exponent
+from planewise._kernels.loops.vector cimport *
+from planewise._kernels.tasks cimport Recipe
+
+
+ctypedef struct Cells:
+    vec value
+    vec twin
+
+
+ctypedef struct Reducer:
+    Type source
+    Type lane
+    Prepare prepare
+    Operator operator
+    vec flip
+    vec bias
+    Exponent exponent
+    Py_ssize_t twin
+
+
+cdef inline Reducer reducer(
+    const Recipe* recipe, Py_ssize_t twin, Type source, Type lane, Prepare prepare, Operator op
+) noexcept nogil:
+    cdef Reducer r
+    r.source, r.lane, r.prepare, r.operator, r.twin = source, lane, prepare, op, twin
+    if prepare == NORM:
+        # x is multiplied by (x & flip) | bias, which is x, its sign, or 1.
+        r.flip = v_bits(-1 if recipe.power == 2 else sign_bit(lane) if recipe.power else 0, lane)
+        r.bias = v_real(recipe.power != 2, lane)
+    else:
+        r.flip, r.bias = v_bits(recipe.flip, lane), v_bits(recipe.bias, lane)
+    r.exponent = split_exponent(recipe.power, False) if prepare == POWER else Exponent(0, 0)
+    return r
+
+
+cdef inline bint has_twin(const Reducer* r) noexcept nogil:
+    return r.operator == BEST or r.operator == TALLY
+
+
+cdef inline Cells nothing(const Reducer* r) noexcept nogil:
+    """The cells that change no reduction: they stand in for padding."""
+    cdef int64_t value = 0, twin = 0
+    if r.operator == TALLY:
+        value = sign_bit(r.lane)  # only a window of NaN sums to -0
+    elif r.operator == SUM:
+        value = 0
+    elif is_float(r.lane):
+        value = infinity_bits(r.lane) | (0 if r.operator == MIN else sign_bit(r.lane))
+    elif r.operator == MIN:
+        value = magnitude_bits(r.lane) if is_signed(r.lane) else -1
+    elif is_signed(r.lane):
+        value = sign_bit(r.lane)
+    if r.operator == BEST:
+        twin = 1LL << (8 * size_of(r.lane) - 2)  # after every real position
+    return Cells(v_bits(value, r.lane), v_bits(twin, r.lane))
+
+
+cdef inline vec float_rank(const Reducer* r, vec v) noexcept nogil:
+    cdef vec zero = v_bits(0, r.lane), size = v_and(v, v_bits(magnitude_bits(r.lane), r.lane))
+    v = v_if_greater(zero, v_xor(v, r.flip), v_subtract(zero, size, r.lane), size, r.lane)
+    return v_if_greater(size, v_bits(infinity_bits(r.lane), r.lane), r.bias, v, r.lane)
+
+
+cdef inline Cells prepared(const Reducer* r, vec v, Py_ssize_t tap) noexcept nogil:
+    """Input elements as cells. Their position, if any, counts from the window's start."""
+    cdef Type lane = r.lane
+    cdef vec zero = v_bits(0, lane), twin = zero
+    if r.prepare == ORDER_KEY:
+        v = v_add(v_xor(order_bits(v, lane), r.flip), r.bias, lane)
+    elif r.prepare == FLOAT_RANK:
+        v = float_rank(r, widen(v, r.source, real_of(lane)))
+    else:
+        v = widen(v, r.source, lane)
+    if r.prepare == INTEGER_RANK:
+        v = v_xor(v, r.flip)
+    elif r.prepare == NORM:
+        v = v_multiply(v, v_or(v_and(v, r.flip), r.bias), lane)
+    elif r.prepare == POWER:
+        v = power(v, r.exponent)
+    elif r.prepare == WIDEN or r.prepare == SQUARE:
+        if size_of(r.source) == 1 and not is_float(lane):
+            v = v_subtract(v, r.bias, lane)
+        if r.prepare == SQUARE:
+            v = v_multiply(v, v, lane)
+    if r.operator == BEST:
+        twin = v_bits(<size_t>tap // size_of(r.source), lane)
+    elif r.operator == TALLY:
+        twin = v_if_equal(v, v, zero, v_real(1, lane), lane)
+        v = v_if_equal(v, v, v_add(v, zero, lane), nothing(r).value, lane)
+    return Cells(v, twin)
+
+
+cdef inline Cells read(
+    const Reducer* r, const char* p, Py_ssize_t tap, int lanes, const char* end, bint whole
+) noexcept nogil:
+    """The cells at p + tap: a `whole` vector of them, or only the first `lanes`."""
+    cdef int size = lanes * size_of(r.source)
+    cdef vec v = v_load_low(p + tap, size) if whole else v_load_part(p + tap, size, end)
+    if r.prepare != READY:
+        return prepared(r, v, tap)
+    cdef vec twin = v_load(p + tap + r.twin) if has_twin(r) else v
+    return Cells(v, twin)
+
+
+cdef inline Cells placed(const Reducer* r, Cells cells, Py_ssize_t offset) noexcept nogil:
+    """Count the positions of fresh cells from the origin, `offset` bytes before their window."""
+    cdef vec start
+    if r.operator == BEST and r.prepare != READY:
+        start = v_bits(<size_t>offset // size_of(r.source), r.lane)
+        cells.twin = v_add(cells.twin, v_add(start, v_lane_numbers(r.lane), r.lane), r.lane)
+    return cells
+
+
+cdef inline Cells combine(const Reducer* r, Cells a, Cells b) noexcept nogil:
+    """Fresh cells must come in the order of their positions; READY ones in any order."""
+    cdef Type lane = r.lane
+    if r.operator == BEST:
+        if r.prepare == READY:
+            a.twin = v_if_equal(a.value, b.value, v_min(a.twin, b.twin, lane), a.twin, lane)
+        a.twin = v_if_greater(b.value, a.value, b.twin, a.twin, lane)
+    elif r.operator == TALLY:
+        a.twin = v_add(a.twin, b.twin, lane)
+    if r.operator == MIN:
+        a.value = v_min(a.value, b.value, lane)
+    elif r.operator == MAX or r.operator == BEST:
+        a.value = v_max(a.value, b.value, lane)
+    else:
+        a.value = v_add(a.value, b.value, lane)
+    return a
+
+
+cdef inline void write(const Reducer* r, char* p, Cells cells) noexcept nogil:
+    v_store(p, cells.value)
+    if has_twin(r):
+        v_store(p + r.twin, cells.twin)
+
+
+cdef inline void write_part(const Reducer* r, char* p, Cells cells, int lanes) noexcept nogil:
+    v_store_part(p, cells.value, lanes * size_of(r.lane))
+    if has_twin(r):
+        v_store_part(p + r.twin, cells.twin, lanes * size_of(r.lane))

@@ -1,0 +1,81 @@
+"""Changes of element type, built from the header's single steps."""
+
+from libc.stdint cimport int64_t
+
+from planewise._kernels.codes cimport *
+from planewise._kernels.loops.vector cimport *
+
+
+cdef inline int64_t sign_bit(Type lane) noexcept nogil:
+    return <int64_t>(1ULL << (8 * size_of(lane) - 1))
+
+
+cdef inline int64_t magnitude_bits(Type lane) noexcept nogil:
+    return <int64_t>((1ULL << (8 * size_of(lane) - 1)) - 1)
+
+
+cdef inline int64_t infinity_bits(Type lane) noexcept nogil:
+    return 0x7F800000 if size_of(lane) == 4 else 0x7FF0000000000000LL
+
+
+cdef inline Type real_of(Type lane) noexcept nogil:
+    return F32 if size_of(lane) == 4 else F64
+
+
+cdef inline vec widen(vec v, Type source, Type lane) noexcept nogil:
+    """The elements at the low end of v, as a vector of `lane`."""
+    if source == lane:
+        return v
+    if is_float(source):
+        if source == F16:
+            v = v_half_to_float(v)
+        elif source == BF16:
+            v = v_shift_left(v_extend(v, U16, 4), 16, U32)
+        return v_float_to_double(v) if lane == F64 else v
+    if source == BOOL:  # any byte but 0 is true
+        v = v_min(v, v_bits(1, U8), U8)
+    v = v_extend(v, source, size_of(lane))
+    if lane == F32:
+        return v_int32_to_float(v)
+    if lane != F64:
+        return v
+    if size_of(source) == 8:
+        return v_int64_to_double(v, source)
+    return v_subtract(v_add(v, integer_anchor(), I64), integer_anchor(), F64)
+
+
+cdef inline vec integer_anchor() noexcept nogil:
+    """Doubles near this one hold an integer of up to 51 bits in their low bits."""
+    return v_real(1.5 * 2.0 ** 52, F64)
+
+
+cdef inline vec double_to_integer(vec v) noexcept nogil:
+    return v_subtract(v_add(v, integer_anchor(), F64), integer_anchor(), I64)
+
+
+cdef inline vec round_real(vec v, Type work, Type result) noexcept nogil:
+    """Floats in a narrower float type, rounded once, at the low end of the vector."""
+    cdef vec dropped, odd
+    if work == result:
+        return v
+    if work == F64:
+        if result != F32:
+            # Round to odd first, so that the second rounding still sees what was dropped.
+            dropped = v_bits((1 << 29) - 1, I64)
+            odd = v_or(v, v_add(v_and(v, dropped), dropped, I64))
+            v = v_select(dropped, v_bits(0, I64), odd)
+        v = v_double_to_float(v)
+    if result == F16:
+        return v_float_to_half(v)
+    if result == BF16:
+        odd = v_and(v_shift_right(v, 16, U32), v_bits(1, U32))
+        odd = v_add(v_add(v, odd, U32), v_bits(0x7FFF, U32), U32)
+        v = v_if_equal(v, v, odd, v_bits(0x7FC00000, U32), F32)
+        return v_shorten(v_shift_right(v, 16, U32), 4, 2)
+    return v
+
+
+cdef inline vec order_bits(vec v, Type lane) noexcept nogil:
+    """Float bits to integers in the same order, and back."""
+    cdef vec negative = v_shift_right(v, 8 * size_of(lane) - 1, lane)
+    return v_xor(v, v_and(negative, v_bits(magnitude_bits(lane), lane)))

@@ -1,0 +1,217 @@
+"""The loops that turn reduced lanes into results: means, roots, rounding, keys and indices.
+
+They read scratch memory, where a vector may safely run past the last lane.
+"""
+
+from libc.math cimport NAN
+from libc.stdint cimport INT64_MAX, int64_t, uint64_t
+from libc.string cimport memcpy
+
+from planewise._kernels.codes cimport *
+from planewise._kernels.loops.convert cimport *
+from planewise._kernels.loops.power cimport Exponent, power, split_exponent
+from planewise._kernels.loops.vector cimport *
+from planewise._kernels.tasks cimport Block, Finish, FinishTask, IndexTask, Loop, Recipe
+
+
+# A finish, with its numbers in vectors. The first four fields are constants in hot loops.
+ctypedef struct Finisher:
+    Ending ending
+    Type lane
+    Type work
+    Type result
+    bint centers, tallies, divides, multiplies, scales, half_even
+    double root
+    Exponent exponent
+    Prepare key
+    const char* divisors
+    Py_ssize_t twin
+    vec center, divisor, empty, scale, before, after, low, high, flip, bias
+
+
+cdef inline Finisher finisher(
+    const FinishTask* task, Ending ending, Type lane, Type work, Type result
+) noexcept nogil:
+    cdef const Finish* finish = task.finish
+    cdef Finisher f
+    cdef uint64_t bits
+    f.ending, f.lane, f.work, f.result = ending, lane, work, result
+    f.divisors, f.twin = task.divisors, task.twin
+    if ending == FROM_KEYS:
+        f.key = task.recipe.prepare
+        f.flip, f.bias = v_bits(task.recipe.flip, lane), v_bits(task.recipe.bias, lane)
+    elif ending == INTEGER:
+        f.low, f.high = v_bits(finish.low, I64), v_bits(finish.high, I64)
+    elif ending == SMALL_MEAN:
+        f.divisor = v_bits(min(32768 // <int>task.divisor + 1, 32767), I16)
+        f.after = v_bits(<int64_t>finish.after, I16)
+    else:
+        f.centers, f.scales = finish.center != 0, finish.scale != 1 or finish.before != 0
+        f.tallies, f.half_even = task.recipe.operator == TALLY, finish.half_even
+        # Division by a power of two is an exact multiplication.
+        memcpy(&bits, &task.divisor, 8)
+        f.divides = bits << 12 != 0 or task.divisors != NULL or f.tallies
+        f.divides, f.multiplies = f.divides and task.divisor, not f.divides and task.divisor > 1
+        f.divisor = v_real(1 / task.divisor if f.multiplies else task.divisor, work)
+        f.root, f.exponent = finish.root, Exponent(0, 0)
+        if work == F64 and finish.root != 1 and finish.root != 2:
+            f.exponent = split_exponent(finish.root, True)
+        f.empty = v_real(NAN if finish.empty_is_nan else 0, work)
+        f.center, f.scale = v_real(finish.center, work), v_real(finish.scale, work)
+        f.before, f.after = v_real(finish.before, work), v_real(finish.after, work)
+        f.low, f.high = v_real(finish.low, work), v_real(finish.high, work)
+    return f
+
+
+cdef inline vec read_as(const char* p, Type source, Type work) noexcept nogil:
+    return widen(v_load(p), source, work)
+
+
+cdef inline vec real_value(const Finisher* f, const char* p, Py_ssize_t i) noexcept nogil:
+    cdef Type work = f.work
+    cdef vec total = read_as(p, f.lane, work), v = total, divisor = f.divisor
+    cdef bint tallies = is_float(f.lane) and f.tallies
+    if not is_float(f.lane) and f.centers:
+        v = v_subtract(v, f.center, work)
+    if f.divides:
+        if f.divisors != NULL:
+            divisor = v_multiply(divisor, v_load(f.divisors + i * size_of(work)), work)
+        if tallies:
+            divisor = v_subtract(divisor, read_as(p + f.twin, f.lane, work), work)
+        v = v_divide(v, divisor, work)
+    elif f.multiplies:
+        v = v_multiply(v, divisor, work)
+    if f.root == 2:
+        v = v_sqrt(v, work)
+    elif work == F64 and f.root != 1:
+        v = power(v, f.exponent)
+    if tallies:
+        v = v_if_equal(total, v_bits(sign_bit(work), work), f.empty, v, I32 if work == F32 else I64)
+    return v
+
+
+cdef inline vec round_integer(const Finisher* f, vec v) noexcept nogil:
+    cdef Type work = f.work
+    cdef vec nudge, integer
+    if is_float(f.lane):
+        v = v_if_equal(v, v, v, v_bits(0, work), work)
+    if f.scales:
+        v = v_add(v_multiply(v, f.scale, work), f.before, work)
+    if f.half_even:
+        v = v_round_even(v, work)
+    else:
+        # Just under a half, or the float just under a half would round up.
+        nudge = v_real(0.5 - (2.0 ** -25 if work == F32 else 2.0 ** -54), work)
+        v = v_truncate(v_add(v, v_or(v_and(v, v_bits(sign_bit(work), work)), nudge), work), work)
+    v = v_add(v, f.after, work)
+    v = v_if_greater(v, f.low, v, f.low, work)
+    if size_of(f.result) == 8:  # the largest 64-bit integer is not a double
+        integer = v_double_to_int64(v_if_greater(f.high, v, v, f.low, work), f.result)
+        return v_if_greater(f.high, v, integer, v_bits(INT64_MAX if f.result == I64 else -1, I64), work)
+    v = v_if_greater(f.high, v, v, f.high, work)
+    integer = v_float_to_int32(v) if work == F32 else double_to_integer(v)
+    return v_shorten(integer, size_of(work), size_of(f.result))
+
+
+cdef inline vec from_key(const Finisher* f, vec key) noexcept nogil:
+    cdef Type lane = f.lane
+    cdef vec zero = v_bits(0, lane), sign = v_bits(sign_bit(lane), lane), size
+    if size_of(lane) == 2 or f.key == ORDER_KEY:
+        return order_bits(v_xor(v_subtract(key, f.bias, lane), f.flip), lane)
+    if not is_float(f.result):
+        return v_shorten(v_xor(key, f.flip), size_of(lane), size_of(f.result))
+    size = v_max(key, v_subtract(zero, key, lane), lane)
+    key = v_if_equal(key, zero, zero, v_or(size, v_xor(v_and(key, sign), f.flip)), lane)
+    return round_real(key, real_of(lane), f.result)
+
+
+cdef inline vec finished(const Finisher* f, const char* p, Py_ssize_t i) noexcept nogil:
+    """The results for the lanes at p, which start at element i of their run."""
+    cdef vec v
+    if f.ending == FROM_KEYS:
+        return from_key(f, v_load(p))
+    if f.ending == INTEGER:
+        v = read_as(p, f.lane, I64)
+        if size_of(f.result) < 8 or f.lane == U64:
+            v = v_min(v, f.high, U64 if f.lane == U64 else I64)
+        return v_shorten(v if f.lane == U64 else v_max(v, f.low, I64), 8, size_of(f.result))
+    if f.ending == SMALL_MEAN:
+        # The multiplier is a shade over 2**15 / divisor, which sends ties away from zero.
+        v = v_multiply_q15(v_load(p), f.divisor if f.divisors == NULL else v_load(f.divisors + 2 * i))
+        return v_shorten(v_add(v, f.after, I16), 2, 1)
+    v = real_value(f, p, i)
+    return round_real(v, f.work, f.result) if is_float(f.result) else round_integer(f, v)
+
+
+cdef inline void put(char* p, vec v, Py_ssize_t left, int lanes, Type result, bint hot) noexcept nogil:
+    if hot and left >= lanes:
+        v_store_low(p, v, lanes * size_of(result))
+    else:
+        v_store_part(p, v, min(left, lanes) * size_of(result))
+
+
+cdef inline void finish(
+    const Block* block, const FinishTask* task, Ending ending, Type lane, Type work, Type result, bint hot
+) noexcept nogil:
+    """`hot` promises that the types are constants."""
+    cdef Finisher f = finisher(task, ending, lane, work, result)
+    cdef int lanes = VECTOR_BYTES // size_of(work)
+    cdef Block b = block[0]
+    cdef Py_ssize_t i, j, k
+    cdef const char* p
+    cdef char* q
+    for k in range(b.outer.count):
+        for j in range(b.inner.count):
+            p = b.source + k * b.outer.source_step + j * b.inner.source_step
+            q = b.target + k * b.outer.target_step + j * b.inner.target_step
+            i = 0
+            while i < b.run:
+                put(q + i * size_of(result), finished(&f, p + i * size_of(lane), i), b.run - i, lanes, result, hot)
+                i += lanes
+
+
+cdef inline void finish_wide_mean(const Block* block, const FinishTask* task) noexcept nogil:
+    """Exact means of sums too large for a double. Each covers a million cells, so there are few."""
+    cdef const Finish* finish = task.finish
+    cdef int size = size_of(finish.result)
+    cdef int64_t total, mean, rest, divisor = <int64_t>task.divisor
+    cdef Py_ssize_t i, j, k
+    for k in range(block.outer.count):
+        for j in range(block.inner.count):
+            for i in range(block.run):
+                total = (<const int64_t*>(block.source + k * block.outer.source_step + j * block.inner.source_step))[i]
+                mean, rest = total // divisor, total % divisor  # towards zero, as in C
+                if 2 * max(rest, -rest) + (not finish.half_even or mean % 2 != 0) > divisor:
+                    mean += 1 if total > 0 else -1
+                mean = max(finish.low, min(mean, <int64_t>min(finish.high, <uint64_t>INT64_MAX)))
+                memcpy(block.target + k * block.outer.target_step + j * block.inner.target_step + i * size, &mean, size)
+
+
+cdef inline void number(
+    const Block* block, const IndexTask* task, Type lane, Type result, bint linear
+) noexcept nogil:
+    """Positions to indices. Doubles hold them exactly, and divide where integer lanes cannot."""
+    cdef Type work = lane if linear and size_of(result) == 4 else I64
+    cdef int lanes = VECTOR_BYTES // size_of(work)
+    cdef vec base = v_bits(task.base, work), half = v_real(0.5, F64), v, pixel
+    cdef vec channels = v_real(task.channels, F64), per_channel = v_real(1.0 / task.channels, F64)
+    cdef vec pixel_step = v_real(task.pixel_step, F64), channel_step = v_real(task.channel_step, F64)
+    cdef Block b = block[0]
+    cdef Py_ssize_t i, j, k
+    cdef const char* p
+    cdef char* q
+    for k in range(b.outer.count):
+        for j in range(b.inner.count):
+            p = b.source + k * b.outer.source_step + j * b.inner.source_step
+            q = b.target + k * b.outer.target_step + j * b.inner.target_step
+            i = 0
+            while i < b.run:
+                v = read_as(p + i * size_of(lane), lane, work)
+                if not linear:
+                    v = v_subtract(v_add(v, integer_anchor(), I64), integer_anchor(), F64)
+                    pixel = v_truncate(v_multiply(v_add(v, half, F64), per_channel, F64), F64)
+                    v = v_multiply(v_subtract(v, v_multiply(pixel, channels, F64), F64), channel_step, F64)
+                    v = double_to_integer(v_add(v, v_multiply(pixel, pixel_step, F64), F64))
+                v = v_shorten(v_add(v, base, work), size_of(work), size_of(result))
+                put(q + i * size_of(result), v, b.run - i, lanes, result, True)
+                i += lanes

@@ -1,0 +1,82 @@
+"""The loops of max-unpooling: find the range of some indices, and send values to them."""
+
+from libc.stdint cimport UINT64_MAX, uint64_t
+from libc.string cimport memcpy
+
+from planewise._kernels.codes cimport *
+from planewise._kernels.loops.vector cimport *
+from planewise._kernels.tasks cimport ScatterTask
+
+
+cdef inline uint64_t index_at(const char* indices, Py_ssize_t i, int size) noexcept nogil:
+    cdef uint64_t index = 0
+    memcpy(&index, indices + i * size, size)
+    return index
+
+
+cdef inline void index_range(
+    const ScatterTask* task, uint64_t* low, uint64_t* high, Type lane
+) noexcept nogil:
+    """The least and greatest index, less its offset. One below its offset wraps to a huge one."""
+    cdef int size = size_of(lane), lanes = VECTOR_BYTES // size
+    cdef Py_ssize_t run = task.channels if task.channel_step else task.count, start = 0, i
+    cdef vec least = v_bits(-1, lane), greatest = v_bits(0, lane), v
+    cdef vec ramp = v_multiply(v_lane_numbers(lane), v_bits(task.channel_step, lane), lane)
+    cdef char ends[2][VECTOR_BYTES]
+    cdef uint64_t index
+    low[0], high[0] = UINT64_MAX, 0
+    while start < task.count:
+        i = 0
+        while run >= lanes and i < run:
+            i = min(i, run - lanes)
+            v = v_add(ramp, v_bits(task.base + i * task.channel_step, lane), lane)
+            v = v_subtract(v_load(task.indices + (start + i) * size), v, lane)
+            least, greatest = v_min(least, v, lane), v_max(greatest, v, lane)
+            i += lanes
+        for i in range(i, run):
+            index = index_at(task.indices, start + i, size) - task.base - i * task.channel_step
+            low[0], high[0] = min(low[0], index), max(high[0], index)
+        start += run
+    v_store(ends[0], least)
+    v_store(ends[1], greatest)
+    for i in range(lanes if run >= lanes else 0):
+        low[0] = min(low[0], index_at(ends[0], i, size))
+        high[0] = max(high[0], index_at(ends[1], i, size))
+
+
+cdef inline void scatter_sized(
+    const ScatterTask* task, char* target, uint64_t start, uint64_t stop, int item_size, int index_size
+) noexcept nogil:
+    """Write the values whose place is from `start` to `stop`; `target` is the address of `start`."""
+    cdef ScatterTask t = task[0]
+    cdef uint64_t span = stop - start, first = t.base * t.channels + start, offset, place
+    cdef Py_ssize_t i = 0, _
+    if t.channels == 1:
+        for i in range(t.count):
+            place = index_at(t.indices, i, index_size) - first
+            if place < span:
+                memcpy(target + place * item_size, t.values + i * item_size, item_size)
+        return
+    while i < t.count:
+        offset = first
+        for _ in range(t.channels):
+            place = index_at(t.indices, i, index_size) * t.channels - offset
+            if place < span:
+                memcpy(target + place * item_size, t.values + i * item_size, item_size)
+            offset += t.channel_step * t.channels - 1
+            i += 1
+
+
+cdef inline void scatter(
+    const ScatterTask* task, char* target, uint64_t start, uint64_t stop, int index_size
+) noexcept nogil:
+    if task.item_size == 1:
+        scatter_sized(task, target, start, stop, 1, index_size)
+    elif task.item_size == 2:
+        scatter_sized(task, target, start, stop, 2, index_size)
+    elif task.item_size == 4:
+        scatter_sized(task, target, start, stop, 4, index_size)
+    elif task.item_size == 8:
+        scatter_sized(task, target, start, stop, 8, index_size)
+    else:
+        scatter_sized(task, target, start, stop, 16, index_size)

@@ -1,0 +1,70 @@
+cc = meson.get_compiler('c')
+
+numpy_include = run_command(py, '-c', 'import numpy; print(numpy.get_include())', check: true).stdout().strip()
+openmp = dependency('openmp', language: 'c', required: get_option('openmp'))
+libm = cc.find_library('m', required: false)
+
+# Directives go here, as those in a .pyx header do not reach the inline functions of a .pxd.
+cython_args = [
+  '-3',
+  '-I', meson.project_source_root() / 'pkg',
+  '-X', 'boundscheck=False,wraparound=False,cdivision=True,cpow=True,auto_pickle=False',
+]
+c_args = [
+  '-ffp-contract=off',  # a fused multiply-add would round ties differently
+  '-fno-strict-aliasing',
+  '-DNPY_NO_DEPRECATED_API=NPY_2_0_API_VERSION',
+  '-DNPY_TARGET_VERSION=NPY_2_0_API_VERSION',
+  '-isystem', numpy_include,
+]
+headers = include_directories('.')
+
+# The vector loops come first, as they take longest to compile.
+instruction_sets = {'baseline': []}
+if host_machine.cpu_family() == 'x86_64'
+  avx2 = ['-mavx2', '-mf16c', '-mbmi2']
+  instruction_sets = {
+    'avx512': avx2 + ['-mavx512bw', '-mavx512dq', '-mavx512vl', '-mavx512vbmi'],
+    'avx2': avx2,
+    'baseline': ['-msse4.2'],
+  }
+endif
+
+foreach name, flags : instruction_sets
+  py.extension_module(
+    name,
+    'loops/table.pyx',
+    cython_args: cython_args + ['--module-name', 'planewise._kernels.loops.' + name],
+    c_args: c_args + flags + ['-DCYTHON_INLINE=inline __attribute__((always_inline))'],
+    include_directories: headers,
+    dependencies: libm,
+    subdir: 'planewise/_kernels/loops',
+    install: true,
+  )
+endforeach
+
+foreach folder, names : {
+  '': ['call', 'codes', 'job', 'machine', 'pad', 'transfer', 'unpool'],
+  'pooling': ['passes', 'pool', 'sweeps'],
+}
+  foreach name : names
+    py.extension_module(
+      name,
+      folder / name + '.pyx',
+      cython_args: cython_args,
+      c_args: c_args,
+      include_directories: headers,
+      dependencies: name in ['job', 'machine'] ? [openmp] : [],
+      subdir: 'planewise/_kernels' / folder,
+      install: true,
+    )
+  endforeach
+endforeach
+
+py.install_sources(
+  '__init__.py',
+  'loops/__init__.py',
+  'pooling/__init__.py',
+  subdir: 'planewise/_kernels',
+  preserve_path: true,
+)

@@ -1,0 +1,79 @@
+"""Nests of strided loops: merge what is contiguous, and hand the inner two to a vector loop."""
+
+from planewise._kernels.tasks cimport Block, BlockLoop, Loop
+
+
+cdef enum:
+    MAX_DEPTH = 64  # as each loop at least doubles a 64-bit size
+
+
+ctypedef struct Nest:
+    Py_ssize_t run
+    int depth
+    Loop loops[MAX_DEPTH]  # innermost first
+
+
+cdef inline void build_nest(
+    Nest* nest, const Loop* dims, int count, Py_ssize_t source_size, Py_ssize_t target_size
+) noexcept nogil:
+    """`dims` go outermost first. Element sizes of 0 keep the run at one element."""
+    cdef Loop top = Loop(1, source_size, target_size), dim
+    cdef int depth = 0
+    nest.run = 1
+    while count:
+        count -= 1
+        dim = dims[count]
+        if dim.count == 1:
+            continue
+        if dim.source_step == top.count * top.source_step and dim.target_step == top.count * top.target_step:
+            top.count *= dim.count
+        else:
+            top = dim
+            depth += 1
+        if depth:
+            nest.loops[depth - 1] = top
+        else:
+            nest.run = top.count
+    nest.depth = depth
+
+
+cdef inline void walk_loops(
+    const Loop* loops, int depth, Py_ssize_t run, BlockLoop loop, const void* task,
+    const char* source, char* target
+) noexcept nogil:
+    cdef Block block
+    cdef Py_ssize_t turns[MAX_DEPTH]
+    cdef int level
+    block.source, block.target, block.run = source, target, run
+    block.inner = block.outer = Loop(1, 0, 0)
+    if depth > 0:
+        block.inner = loops[0]
+    if depth > 1:
+        block.outer = loops[1]
+    if depth <= 2:
+        loop(&block, task)
+        return
+    for level in range(2, depth):
+        turns[level] = 0
+    while True:
+        loop(&block, task)
+        level = 2
+        while turns[level] + 1 == loops[level].count:
+            block.source -= turns[level] * loops[level].source_step
+            block.target -= turns[level] * loops[level].target_step
+            turns[level] = 0
+            level += 1
+            if level == depth:
+                return
+        turns[level] += 1
+        block.source += loops[level].source_step
+        block.target += loops[level].target_step
+
+
+cdef inline void walk(
+    const Loop* dims, int count, Py_ssize_t source_size, Py_ssize_t target_size,
+    BlockLoop loop, const void* task, const char* source, char* target
+) noexcept nogil:
+    cdef Nest nest
+    build_nest(&nest, dims, count, source_size, target_size)
+    walk_loops(nest.loops, nest.depth, nest.run, loop, task, source, target)

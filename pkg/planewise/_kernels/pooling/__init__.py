@@ -1,0 +1,1 @@
+"""The pooling kernel: tiles, and the passes that reduce them."""

@@ -1,0 +1,37 @@
+from planewise._kernels.codes cimport Method
+from planewise._kernels.pooling.geometry cimport AXES, Tile, Window
+from planewise._kernels.pooling.sweeps cimport Sweep
+from planewise._kernels.tasks cimport Loop, Recipe
+
+
+ctypedef struct Pass:
+    Method method
+    int first_axis
+    int stop_axis
+
+
+# One box of memory to reduce into another. Along an axis that is being reduced, the count is
+# of outputs, and the source step is from one cell to the next.
+ctypedef struct Work:
+    const char* source
+    char* target
+    Loop dims[AXES]
+    const Recipe* recipe
+
+
+ctypedef struct Context:
+    const Window* windows
+    const Tile* tile
+    const Recipe* ready  # for cells that are in lanes already
+    const Sweep* sweep
+    const char* origin
+    const char* source_end
+    const char* scratch_end
+    bint in_source  # whether a pass reads the caller's array, and must mind its end
+    Py_ssize_t twin
+
+
+cdef void run_pass(const Context* context, Pass step, Work* work, char* free) noexcept nogil
+cdef void fold_line(
+    const Context* context, const Work* work, Py_ssize_t taps, Py_ssize_t step, int repeated, char* free
+) noexcept nogil

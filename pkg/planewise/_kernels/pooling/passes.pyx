@@ -1,0 +1,282 @@
+"""The ways to reduce an axis of a tile. Windows are separable, so pooling is a chain of them."""
+
+from planewise._kernels.codes cimport *
+from planewise._kernels.machine cimport loops
+from planewise._kernels.nest cimport walk
+from planewise._kernels.pooling.geometry cimport *
+from planewise._kernels.pooling.sweeps cimport run_sweep
+from planewise._kernels.tasks cimport MAX_TAPS, Block, FoldTask, SweepTask
+
+
+cdef Py_ssize_t LADDER_BYTES = 12 << 10  # so that two such buffers stay in the first cache
+
+
+cdef inline void fold(const Context* context, const Work* work, FoldTask* task) noexcept nogil:
+    cdef const Recipe* recipe = work.recipe
+    task.recipe, task.twin, task.origin = recipe, context.twin, context.origin
+    task.end = context.source_end if context.in_source and recipe != context.ready else context.scratch_end
+    walk(work.dims, AXES, size_of(recipe.source), size_of(recipe.lane), loops.fold, task, work.source, work.target)
+
+
+cdef inline void set_taps(FoldTask* task, int count, Py_ssize_t step) noexcept nogil:
+    cdef int t
+    task.count, task.repeated = count, 0
+    for t in range(count):
+        task.taps[t] = t * step
+
+
+cdef void fold_line(
+    const Context* context, const Work* work, Py_ssize_t taps, Py_ssize_t step, int repeated, char* free
+) noexcept nogil:
+    """Fold evenly spaced taps. The last is drawn back by `repeated` lanes, which it leaves out.
+
+    Many taps go up a tree, which keeps sums accurate and reads few streams at a time.
+    """
+    cdef FoldTask task
+    cdef Work level
+    cdef Py_ssize_t each, parts, size
+    cdef char* partial
+    cdef int axis
+    if taps <= MAX_TAPS:
+        set_taps(&task, taps, step)
+        if repeated:
+            task.repeated = repeated
+            task.taps[taps - 1] -= repeated * size_of(work.recipe.source)
+        fold(context, work, &task)
+        return
+    each = steps_within(taps, steps_within(taps, 8))
+    parts = steps_within(taps, each)
+    level = work[0]
+    size = pack_target(level.dims, size_of(work.recipe.lane))
+    level.target = partial = take(&free, parts * size)
+    # A tile has one batch item, which frees that loop for the parts.
+    level.dims[BATCH] = Loop(parts - 1, each * step, size)
+    fold_line(context, &level, each, step, 0, free)
+    level.source += (parts - 1) * each * step
+    level.target += (parts - 1) * size
+    level.dims[BATCH].count = 1
+    fold_line(context, &level, taps - (parts - 1) * each, step, repeated, free)
+
+    level.source, level.target, level.recipe = partial, work.target, context.ready
+    turn_around(level.dims)
+    for axis in range(AXES):
+        level.dims[axis].target_step = work.dims[axis].target_step
+    fold_line(context, &level, parts, size, 0, free)
+
+
+cdef inline Group aim(
+    const Context* context, int axis, Py_ssize_t output, const char* source, char* target, Loop dim, Work* work
+) noexcept nogil:
+    """Point the work at the group that starts at `output`, given where the tile starts."""
+    cdef const Window* w = &context.windows[axis]
+    cdef Range outputs = context.tile.outputs[axis], inputs = context.tile.inputs[axis]
+    cdef Group group = group_at(w, output, outputs.stop, inputs)
+    work.source = source + (group.first - inputs.start) * dim.source_step
+    work.target = target + (output - outputs.start) * dim.target_step
+    work.dims[axis] = Loop(group.outputs, w.stride * dim.source_step if group.outputs > 1 else 0, dim.target_step)
+    return group
+
+
+cdef void fold_axes(
+    const Context* context, int axis, int stop_axis, Work* work, FoldTask* before, char* free
+) noexcept nogil:
+    """Reduce adjacent axes at once, with each tap `before` them repeated along each."""
+    if axis == stop_axis:
+        fold(context, work, before)
+        return
+    cdef const char* source = work.source
+    cdef char* target = work.target
+    cdef Loop dim = work.dims[axis]
+    cdef Py_ssize_t output = context.tile.outputs[axis].start, step
+    cdef FoldTask task
+    cdef Group group
+    cdef int i, t
+    while output < context.tile.outputs[axis].stop:
+        group = aim(context, axis, output, source, target, dim, work)
+        step = context.windows[axis].dilation * dim.source_step if group.taps > 1 else 0
+        if group.taps > MAX_TAPS:
+            fold_line(context, work, group.taps, step, 0, free)
+        else:
+            task.count, task.repeated = before.count * group.taps, 0
+            for i in range(before.count):
+                for t in range(group.taps):
+                    task.taps[i * group.taps + t] = before.taps[i] + t * step
+            fold_axes(context, axis + 1, stop_axis, work, &task, free)
+        output += group.outputs
+    work.dims[axis] = dim
+
+
+cdef int radix_for(Py_ssize_t taps) noexcept nogil:
+    if taps % 4 == 0 or taps % 5 == 0:
+        return 4 if taps % 4 == 0 else 5
+    return 3 if taps % 3 == 0 or (taps % 4 > 1 and taps % 5 > 1) else 5 if taps % 5 == 1 else 4
+
+
+cdef void climb(
+    const Context* context, const Work* work, Py_ssize_t taps, Py_ssize_t step,
+    const char* cells, char* rungs, Py_ssize_t size
+) noexcept nogil:
+    """Do the work, a fold of `taps` of the `size` bytes of cells, as a fold of a few sparser folds."""
+    cdef int radix = radix_for(taps), lane_size = size_of(work.recipe.lane), t
+    cdef Py_ssize_t sparser = taps // radix, run
+    cdef FoldTask task
+    cdef Work flat
+    if taps <= 6:
+        set_taps(&task, taps, step)
+    else:
+        flat = work[0]
+        for t in range(AXES):
+            flat.dims[t].count = 1
+        # Whole vectors, as the rungs are folded in place and no vector may be done twice.
+        run = (size - (sparser - 1) * radix * step + 63) & ~63
+        flat.target, flat.dims[CHANNEL] = rungs, Loop(run // lane_size, lane_size, lane_size)
+        climb(context, &flat, sparser, radix * step, cells, rungs, size)
+        set_taps(&task, radix + taps % radix, step)
+        for t in range(task.count):
+            task.taps[t] += rungs - cells if t < radix else (sparser - 1) * radix * step
+    fold(context, work, &task)
+
+
+cdef void ladder(const Context* context, int axis, const Work* work, char* free) noexcept nogil:
+    """For wide windows that overlap: the cost grows with the logarithm of the kernel."""
+    cdef const Window* w = &context.windows[axis]
+    cdef Range outputs = context.tile.outputs[axis], inputs = context.tile.inputs[axis]
+    # Leave out the taps that are padding for every output.
+    cdef Py_ssize_t start = window_start(w, outputs.start), reach = (length(outputs) - 1) * w.stride
+    cdef Py_ssize_t skipped = steps_within(inputs.start - start - reach, w.dilation)
+    cdef Py_ssize_t taps = min(w.kernel, steps_within(inputs.stop - start, w.dilation)) - skipped
+    if taps <= 0:
+        fold_line(context, work, 0, 0, 0, free)
+        return
+    start += skipped * w.dilation
+    cdef Py_ssize_t extent = reach + (taps - 1) * w.dilation + 1
+    cdef Range real = Range(min(max(inputs.start - start, 0), extent), min(inputs.stop - start, extent))
+    cdef Work part = work[0]
+    part.dims[axis].count = extent
+    cdef Py_ssize_t size = pack_target(part.dims, size_of(work.recipe.lane))
+    cdef Py_ssize_t step = part.dims[axis].target_step, each, done
+    cdef int outer
+
+    for outer in range(axis if size > LADDER_BYTES else 0):
+        if work.dims[outer].count > 1:
+            each = max(LADDER_BYTES // part.dims[outer].target_step, 1)
+            part, done = work[0], 0
+            while done < work.dims[outer].count:
+                part.source = work.source + done * work.dims[outer].source_step
+                part.target = work.target + done * work.dims[outer].target_step
+                part.dims[outer].count = min(each, work.dims[outer].count - done)
+                ladder(context, axis, &part, free)
+                done += each
+            return
+
+    cdef char* cells = take(&free, size)
+    if length(real) < extent:
+        part.recipe, part.target = context.ready, cells
+        pad_cells(context, axis, &part, real, extent)
+    if length(real) > 0:
+        part.source = work.source + (start + real.start - inputs.start) * work.dims[axis].source_step
+        part.recipe, part.target, part.dims[axis].count = work.recipe, cells + real.start * step, length(real)
+        fold_line(context, &part, 1, 0, 0, free)
+
+    turn_around(part.dims)
+    for outer in range(AXES):
+        part.dims[outer].target_step = work.dims[outer].target_step
+    part.source, part.target, part.recipe = cells, work.target, context.ready
+    part.dims[axis].count, part.dims[axis].source_step = length(outputs), w.stride * step
+    climb(context, &part, taps, w.dilation * step if taps > 1 else 0, cells, take(&free, size), size)
+
+
+cdef void pad_cells(const Context* context, int axis, const Work* work, Range real, Py_ssize_t extent) noexcept nogil:
+    cdef Work padding = work[0]
+    turn_around(padding.dims)
+    if real.start > 0:
+        padding.dims[axis].count = real.start
+        fold_line(context, &padding, 0, 0, 0, NULL)
+    if real.stop < extent:
+        padding.target += real.stop * padding.dims[axis].target_step
+        padding.dims[axis].count = extent - real.stop
+        fold_line(context, &padding, 0, 0, 0, NULL)
+
+
+cdef void sweep_rows(const Block* block, const void* any_context) noexcept nogil:
+    cdef const Context* context = <const Context*>any_context
+    cdef const Sweep* sweep = context.sweep
+    cdef Range outputs = context.tile.outputs[WIDTH]
+    cdef Loop rows = block.inner, bundles
+    cdef const char* source = block.source - context.tile.inputs[WIDTH].start * sweep.pixel_size
+    cdef char* target = block.target - outputs.start * sweep.pixel_size
+    cdef SweepTask task
+    cdef Py_ssize_t _, rest
+    task.recipe, task.twin = context.ready, context.twin
+    for _ in range(block.outer.count):
+        if sweep.rows == 1 or rows.target_step != outputs.stop * sweep.pixel_size:
+            run_sweep(sweep, &task, outputs, rows, source, target)
+        else:
+            bundles = Loop(rows.count // sweep.rows, sweep.rows * rows.source_step, sweep.rows * rows.target_step)
+            rest = rows.count - bundles.count * sweep.rows
+            if bundles.count:
+                run_sweep(sweep, &task, Range(0, sweep.rows * outputs.stop), bundles, source, target)
+            if rest:
+                run_sweep(
+                    sweep, &task, Range(0, rest * outputs.stop), Loop(1, 0, 0),
+                    source + bundles.count * bundles.source_step, target + bundles.count * bundles.target_step,
+                )
+        source += block.outer.source_step
+        target += block.outer.target_step
+
+
+cdef void collapse(const Context* context, Work* work, char* free) noexcept nogil:
+    """For windows of many small pixels: fold each into one vector, then halve those together."""
+    cdef Range outputs = context.tile.outputs[WIDTH]
+    cdef Py_ssize_t channels = work.dims[CHANNEL].count, pixel_size = context.sweep.pixel_size
+    cdef Py_ssize_t pixels = 1, fewest = loops.vector_bytes // pixel_size, output = outputs.start, size
+    cdef Group group
+    while output < outputs.stop:
+        group = group_at(&context.windows[WIDTH], output, outputs.stop, context.tile.inputs[WIDTH])
+        fewest = min(fewest, group.taps) if group.taps else fewest
+        output += group.outputs
+    while 2 * pixels <= fewest:
+        pixels *= 2
+
+    cdef Work part = work[0]
+    cdef Py_ssize_t item_size = size_of(work.recipe.source), lane_size = size_of(work.recipe.lane)
+    part.dims[CHANNEL] = Loop(pixels * channels, item_size, 0)
+    size = pack_target(part.dims, lane_size)
+    cdef char* folded = take(&free, size)
+    cdef char* halved = take(&free, size // 2)
+    cdef Loop dim = part.dims[WIDTH]
+    output = outputs.start
+    while output < outputs.stop:
+        group = aim(context, WIDTH, output, work.source, folded, dim, &part)
+        fold_line(
+            context, &part, steps_within(group.taps, pixels), pixels * channels * item_size,
+            (-group.taps & (pixels - 1)) * channels, free,
+        )
+        output += group.outputs
+
+    cdef SweepTask task
+    task.recipe, task.twin = context.ready, context.twin
+    while pixels > 1:
+        pixels, size = pixels // 2, size // 2
+        run_sweep(context.sweep, &task, Range(0, size // pixel_size), Loop(1, 0, 0), folded, halved)
+        folded, halved = halved, folded
+    part = work[0]
+    pack_target(part.dims, lane_size)
+    turn_around(part.dims)
+    for output in range(AXES):
+        part.dims[output].target_step = work.dims[output].target_step
+    part.source, part.recipe = folded, context.ready
+    fold_line(context, &part, 1, 0, 0, free)
+
+
+cdef void run_pass(const Context* context, Pass step, Work* work, char* free) noexcept nogil:
+    cdef FoldTask itself
+    if step.method == FOLD:
+        set_taps(&itself, 1, 0)
+        fold_axes(context, step.first_axis, step.stop_axis, work, &itself, free)
+    elif step.method == SWEEP:
+        walk(work.dims, WIDTH, 0, 0, sweep_rows, context, work.source, work.target)
+    elif step.method == LADDER:
+        ladder(context, step.first_axis, work, free)
+    else:
+        collapse(context, work, free)

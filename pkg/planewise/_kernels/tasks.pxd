@@ -1,0 +1,135 @@
+"""The contract between the jobs, built once, and the vector loops, built per instruction set.
+
+Steps and offsets are in bytes; a run counts elements that are adjacent on both sides.
+"""
+
+from libc.stdint cimport int64_t, uint64_t, uint8_t
+
+from planewise._kernels.codes cimport Ending, Operator, Prepare, Type
+
+
+ctypedef struct Loop:
+    Py_ssize_t count
+    Py_ssize_t source_step
+    Py_ssize_t target_step
+
+
+# What one call of a vector loop covers: two loops around a run.
+ctypedef struct Block:
+    const char* source
+    char* target
+    Loop outer
+    Loop inner
+    Py_ssize_t run
+
+
+ctypedef void (*BlockLoop)(const Block* block, const void* task) noexcept nogil
+
+
+# How to read and combine cells.
+ctypedef struct Recipe:
+    Type source
+    Type lane
+    Prepare prepare
+    Operator operator
+    int64_t flip  # xor that reverses the order of keys, for a minimum
+    int64_t bias  # the zero point, the shift of an ORDER_KEY, or the FLOAT_RANK of NaN
+    double power  # 0 leaves x as it is
+
+
+cdef enum:
+    MAX_TAPS = 16
+    UNUSED = 255  # the table entry of a byte that has no source
+
+
+# target[i] = the reduction of source[i + tap] over all taps.
+ctypedef struct FoldTask:
+    const Recipe* recipe
+    int count
+    Py_ssize_t taps[MAX_TAPS]
+    int repeated  # leading lanes of the last tap that the tap before it has counted
+    Py_ssize_t twin  # from a lane in scratch memory to its twin
+    const char* origin  # the source address of position 0
+    const char* end  # where readable memory stops
+
+
+# One section of target = the reduction of table lookups into the source.
+ctypedef struct SweepTask:
+    const Recipe* recipe
+    int count
+    bint shared  # all lookups read from offsets[0]
+    const Py_ssize_t* offsets
+    const uint8_t* tables
+    Py_ssize_t twin
+
+
+# result = round(root((lane - center) / divisor) * scale + before) + after, within low and high.
+ctypedef struct Finish:
+    Ending ending
+    Type result
+    Type work
+    double center
+    double root  # the p of a norm, or 1
+    double scale
+    double before
+    double after
+    bint half_even
+    int64_t low
+    uint64_t high
+    bint empty_is_nan  # what a TALLY of nothing gives
+
+
+ctypedef struct FinishTask:
+    const Recipe* recipe
+    const Finish* finish
+    double divisor
+    const char* divisors  # a further factor for each element of the run, or NULL
+    Py_ssize_t twin
+
+
+# index = base + position // channels * pixel_step + position % channels * channel_step
+ctypedef struct IndexTask:
+    Type lane
+    Type result
+    int64_t base
+    int64_t channels
+    int64_t pixel_step
+    int64_t channel_step
+
+
+ctypedef struct MoveTask:
+    const char* end  # where readable memory stops
+    uint8_t fill[64]
+    # A shuffle writes `target_step` bytes from `source_size` bytes, a table at a time.
+    uint8_t table[64]
+    Py_ssize_t source_step
+    int source_size
+    int target_step
+
+
+# Element i of a run goes to (indices[i] - base - channel * channel_step) * channels + channel.
+ctypedef struct ScatterTask:
+    const char* values
+    const char* indices
+    Py_ssize_t count
+    int item_size
+    int index_size
+    uint64_t base
+    uint64_t channel_step
+    Py_ssize_t channels
+
+
+ctypedef struct Loops:
+    int vector_bytes
+    int table_bytes
+    BlockLoop fold
+    BlockLoop sweep
+    BlockLoop finish
+    BlockLoop number
+    BlockLoop copy
+    BlockLoop fill
+    BlockLoop shuffle
+    void (*index_range)(const ScatterTask* task, uint64_t* low, uint64_t* high) noexcept nogil
+    void (*scatter)(
+        const ScatterTask* task, char* target, uint64_t start, uint64_t stop
+    ) noexcept nogil

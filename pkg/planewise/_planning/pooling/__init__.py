@@ -1,0 +1,1 @@
+"""Planning of the pooling functions."""

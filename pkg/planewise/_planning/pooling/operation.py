@@ -1,0 +1,160 @@
+"""A pooling operation, and the making of its kernel."""
+
+import math
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from planewise._kernels.call import Kernel
+from planewise._kernels.codes import Ending, Method, Operator, Prepare, Type
+from planewise._kernels.machine import TABLE_BYTES, VECTOR_BYTES
+from planewise._kernels.pooling.pool import PoolJob
+from planewise._kernels.pooling.sweeps import SweepTables
+from planewise._planning.indices import IndexSpace
+from planewise._planning.layout import Layout, Memory, dense_strides, is_dense, kernel_order
+from planewise._planning.operation import lay_out
+from planewise._planning.pooling import arithmetic
+from planewise._planning.pooling.arithmetic import Finish, Recipe, Reduction, size_of
+from planewise._planning.pooling.axes import BATCH, CHANNEL, DEPTH, PLANE, WIDTH, Axis, fold_axes
+from planewise._planning.pooling.divisors import counted_cells, tabulate
+from planewise._planning.pooling.methods import Pass, choose_passes
+from planewise._planning.pooling.tiles import cut_into_tiles
+from planewise._planning.spec import Spec
+from planewise._planning.window import Window
+
+
+class Pooling(NamedTuple):
+    name: str
+    layout: Layout
+    windows: tuple[Window, ...]  # one for each axis of x
+    reduction: Reduction
+    space: IndexSpace | None = None
+
+    @property
+    def inputs(self) -> tuple[Spec, ...]:
+        return (Spec([window.size for window in self.windows], self.reduction.source),)
+
+    @property
+    def outputs(self) -> tuple[Spec, ...]:
+        dtypes = [self.reduction.result] + ([self.space.dtype] if self.space else [])
+        return tuple(Spec([window.outputs for window in self.windows], dtype) for dtype in dtypes)
+
+    def kernel(self, inputs: Sequence[Memory], outputs: Sequence[Memory]) -> Kernel:
+        (x,), (memory,), results = self.inputs, inputs, self.outputs
+        # Of equal cells, the first in the layout's order wins, so indices need that order.
+        order = kernel_order(self.layout, x.shape, memory.strides, keep_spatial=self.space is not None)
+        strides, forms = lay_out(results, outputs, order)
+        if 0 in x.shape:
+            return Kernel(None, *forms)
+
+        shares = [counted_cells(window, self.reduction.divisor) for window in self.windows]
+        index_steps = (strides[1], self.space.steps) if self.space else ([0] * len(order),) * 2
+        logical = zip(self.windows, memory.strides, strides[0], *index_steps, (cells for _, cells in shares), strict=True)
+        axes = [Axis(*axis) for axis in logical]
+        dense_source = is_dense(x, memory.strides, order)
+        detour = not all(is_dense(spec, steps, order) for spec, steps in zip(results, strides, strict=True))
+        job = self._job(axes, order, math.prod(factor for factor, _ in shares), dense_source, memory.swapped, detour)
+        return Kernel(job, *forms)
+
+    def _arithmetic(self) -> tuple[Recipe, Finish]:
+        if self.reduction.extreme is not None:
+            item = [window.size for axis, window in enumerate(self.windows) if axis not in self.layout.batch]
+            return arithmetic.extremum(self.reduction, math.prod(item) if self.space else 0)
+        cells = math.prod(window.taps for window in self.windows)
+        padded = self.reduction.divisor in ("padded", "kernel")
+        return arithmetic.total(self.reduction, cells, math.prod(w.kernel for w in self.windows) if padded else cells)
+
+    def _job(self, logical: Sequence[Axis], order: Sequence[int], divisor: int, dense: bool, swapped: bool, detour: bool) -> PoolJob:
+        recipe, finish = self._arithmetic()
+        axes = fold_axes(self.layout, order, logical)
+        windows = [axis.window for axis in axes]
+        item_size, lane_size = size_of(recipe.source), size_of(recipe.lane)
+        # A dense source gives positions by its addresses; otherwise long runs are enough.
+        staged = swapped or not (dense or (self.space is None and _has_runs(axes, item_size)))
+        passes = choose_passes(
+            windows,
+            lane_size,
+            sums_reals=recipe.lane in (Type.F32, Type.F64) and self.reduction.extreme is None,
+            costly_read=recipe.prepare is Prepare.POWER,
+        )
+        tiling = cut_into_tiles(windows, passes, lane_size, staged=staged)
+        table = tabulate(axes, tiling.tile, finish, divisor)
+        positions = dense_strides([axis.extent for axis in axes], 1)
+        pixel_step = min(self.space.steps[axis] for axis in self.layout.spatial) if self.space else 0
+        channels = windows[CHANNEL].size
+        plan = {
+            "recipe": recipe._asdict(),
+            "finish": finish._asdict(),
+            "divisor": divisor if self.reduction.divisor else 0,
+            "table_axis": table.axis,
+            "numbering": {
+                "lane": recipe.lane,
+                "result": Type.U32 if self.space and self.space.name == "item" else Type.I64,
+                "base": 0,
+                "channels": channels,
+                "pixel_step": pixel_step,
+                "channel_step": axes[CHANNEL].space_step if channels > 1 else 1,
+            },
+            "batch_index_step": axes[BATCH].space_step,
+            "plane_index_step": axes[PLANE].space_step,
+            "staged": staged,
+            "swap": item_size if swapped else 1,
+            "detour": detour,
+            **tiling._asdict(),
+        }
+        return PoolJob(
+            name=_describe(passes, recipe, channels, staged),
+            plan=plan,
+            windows=[window._asdict() for window in windows],
+            axes=[
+                {
+                    **axis._asdict(),
+                    "tile": tile,
+                    "position_step": position,
+                    "table_step": table.step,
+                    "counted": {"start": axis.counted.start, "stop": axis.counted.stop},
+                }
+                for axis, tile, position in zip(axes, tiling.tile, positions, strict=True)
+            ],
+            passes=[step._asdict() for step in passes],
+            tables=_tables(passes[-1], windows[WIDTH], channels * lane_size),
+            divisors=table.data,
+            tiles=tiling.count,
+            scratch_bytes=tiling.scratch_bytes,
+            nanoseconds=_nanoseconds(windows, passes, recipe, finish),
+        )
+
+
+def _has_runs(axes: Sequence[Axis], item_size: int) -> bool:
+    channels, width = axes[CHANNEL].window.size, axes[WIDTH]
+    if channels > 1 and axes[CHANNEL].source_step != item_size:
+        return False
+    return channels * item_size >= VECTOR_BYTES or width.source_step == channels * item_size
+
+
+def _tables(step: Pass, window: Window, pixel_size: int) -> SweepTables | None:
+    if step.method is Method.SWEEP:
+        return SweepTables(window._asdict(), pixel_size, step.pixels, step.rows)
+    if step.method is Method.COLLAPSE:
+        pixels = TABLE_BYTES // pixel_size
+        endless = pixels << 40
+        return SweepTables(Window(2 * endless, endless, 2, 2)._asdict(), pixel_size, pixels, 1)
+    return None
+
+
+def _nanoseconds(windows: Sequence[Window], passes: Sequence[Pass], recipe: Recipe, finish: Finish) -> float:
+    """A low estimate of the time on one thread, to size the team by."""
+    cycles = sum(step.cost * math.prod(window.outputs for window in windows[: step.first_axis]) for step in passes)
+    cells, outputs = math.prod(w.size for w in windows), math.prod(w.outputs for w in windows)
+    cycles += (finish.ending is not Ending.AS_IS) * 2 * outputs * size_of(recipe.lane) / VECTOR_BYTES
+    cycles *= 2 if recipe.operator in (Operator.BEST, Operator.TALLY) else 1
+    cycles += (recipe.prepare is Prepare.POWER) * 2 * cells
+    return max(cycles / 5, (cells * size_of(recipe.source) + outputs * size_of(finish.result)) / 150)
+
+
+def _describe(passes: Sequence[Pass], recipe: Recipe, channels: int, staged: bool) -> str:
+    steps = [
+        f"{step.method.name.lower()} {'DHW'[step.first_axis - DEPTH : step.stop_axis - DEPTH]}".strip()
+        for step in passes
+    ]
+    form = "NHWC" if channels > 1 else "NCHW"
+    return f"{form} {recipe.lane.name.lower()} {recipe.operator.name.lower()}: " + ", ".join(["stage"] * staged + steps)

@@ -1,0 +1,130 @@
+"""Padding and upsampling as one operation: each axis of the result is a list of stretches."""
+
+import math
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from planewise._kernels.call import Kernel
+from planewise._kernels.codes import StretchKind
+from planewise._kernels.machine import TABLE_BYTES
+from planewise._kernels.pad import PadJob
+from planewise._planning.layout import Memory, is_dense, memory_order
+from planewise._planning.operation import lay_out
+from planewise._planning.spec import Spec
+from planewise._planning.window import ceil_divide
+
+_TILE_BYTES = 32 << 10
+
+
+class Stretch(NamedTuple):
+    """Cell ``start + i * period + j``, for i below `repeats` and j below `width`, is a constant or
+    comes from ``source + i * source_period + j * direction``. It may overhang either end of the axis."""
+
+    kind: StretchKind
+    start: int
+    width: int
+    source: int = 0
+    direction: int = 0
+    repeats: int = 1
+    period: int = 0
+    source_period: int = 0
+    constant: int = 0  # its number; where two meet, the higher wins
+
+
+def whole_axis(size: int) -> tuple[Stretch, ...]:
+    return (Stretch(StretchKind.COPY, 0, size, direction=1),)
+
+
+class _Axis(NamedTuple):
+    size: int
+    source_step: int
+    target_step: int
+    stretches: tuple[Stretch, ...]
+
+    @property
+    def is_plain(self) -> bool:
+        return self.stretches == whole_axis(self.size)
+
+
+class Stretching(NamedTuple):
+    name: str
+    x: Spec
+    result: Spec
+    stretches: tuple[tuple[Stretch, ...], ...]  # for each axis
+    constants: tuple[bytes, ...]
+
+    @property
+    def inputs(self) -> tuple[Spec, ...]:
+        return (self.x,)
+
+    @property
+    def outputs(self) -> tuple[Spec, ...]:
+        return (self.result,)
+
+    def kernel(self, inputs: Sequence[Memory], outputs: Sequence[Memory]) -> Kernel:
+        (memory,) = inputs
+        order = memory_order(self.x.shape, memory.strides)
+        (strides,), forms = lay_out(self.outputs, outputs, order)
+        if 0 in self.result.shape:
+            return Kernel(None, *forms)
+        dtype = self.x.dtype
+        order = memory_order(self.result.shape, strides)
+        axes = _merge([_Axis(self.result.shape[a], memory.strides[a], strides[a], self.stretches[a]) for a in order])
+        if is_dense(self.result, strides, order):
+            axes = _fuse_gaps(axes, dtype.itemsize)
+
+        inner, cut = dtype.itemsize, len(axes) - 1
+        while cut and inner * axes[cut].size <= _TILE_BYTES:
+            inner *= axes[cut].size
+            cut -= 1
+        pieces = min(ceil_divide(inner * axes[cut].size, _TILE_BYTES), axes[cut].size)
+        tile = ceil_divide(axes[cut].size, pieces + (pieces % 2 and pieces > 1))
+        firsts = [sum(len(axis.stretches) for axis in axes[:number]) for number in range(len(axes))]
+        job = PadJob(
+            name=f"{8 * dtype.itemsize}-bit copy and fill",
+            axes=[
+                {**axis._asdict(), "first_stretch": first, "stretches": len(axis.stretches)}
+                for axis, first in zip(axes, firsts, strict=True)
+            ],
+            stretches=[stretch._asdict() for axis in axes for stretch in axis.stretches],
+            constants=b"".join(constant * (64 // dtype.itemsize) for constant in self.constants),
+            item_size=dtype.itemsize,
+            swap=dtype.itemsize // (1 + (dtype.kind == "c")) if memory.swapped else 1,
+            cut_axis=cut,
+            tile=tile,
+            tasks=math.prod(axis.size for axis in axes[:cut]) * ceil_divide(axes[cut].size, tile),
+            nanoseconds=math.prod(self.result.shape) * dtype.itemsize / 75,
+        )
+        return Kernel(job, *forms)
+
+
+def _merge(axes: Sequence[_Axis]) -> list[_Axis]:
+    """Join neighbours that are only copied, where memory allows."""
+    merged: list[_Axis] = []
+    for axis in axes:
+        if axis.size == 1 and axis.is_plain:
+            continue
+        steps = (axis.size * axis.source_step, axis.size * axis.target_step)
+        if merged and merged[-1].is_plain and axis.is_plain and merged[-1][1:3] == steps:
+            size = merged.pop().size * axis.size
+            merged.append(axis._replace(size=size, stretches=whole_axis(size)))
+        else:
+            merged.append(axis)
+    return merged or [_Axis(1, 0, 0, whole_axis(1))]
+
+
+def _fuse_gaps(axes: list[_Axis], item_size: int) -> list[_Axis]:
+    """Where small cells alternate with gaps along the last axis, write both in one go."""
+    interleaved = len(axes) > 1 and axes[-1].is_plain and axes[-1].source_step == item_size
+    number = len(axes) - 1 - interleaved
+    axis = axes[number]
+    data = next((s for s in axis.stretches if s.kind is StretchKind.COPY and s.source_period), None)
+    if data is None or data.period * axis.target_step > TABLE_BYTES:
+        return axes
+    stop = data.start + data.repeats * data.period
+    stretches = (
+        data._replace(kind=StretchKind.SPREAD, width=data.period),
+        Stretch(StretchKind.FILL, 0, data.start),
+        Stretch(StretchKind.FILL, stop, axis.size - stop),
+    )
+    return [*axes[:number], axis._replace(stretches=tuple(s for s in stretches if s.width > 0)), *axes[number + 1 :]]

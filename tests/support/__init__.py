@@ -1,0 +1,1 @@
+"""What the tests share: a naive reference, random cases and fenced memory."""

@@ -1,0 +1,57 @@
+"""Every pooling function against the naive reference."""
+
+import numpy as np
+import pytest
+from support import cases, memory
+
+from planewise._kernels.codes import Method
+
+
+@pytest.mark.usefixtures("tile_sizes")
+@pytest.mark.parametrize("dtype", cases.DTYPES, ids=str)
+@pytest.mark.parametrize("function", cases.POOLS)
+def test_random_calls(function, dtype):
+    for seed in cases.seeds(6):
+        rng = np.random.default_rng([seed, cases.POOLS.index(function), cases.DTYPES.index(dtype)])
+        cases.check_pooling(function, *cases.pooling_case(rng, function, dtype), rng)
+
+
+@pytest.mark.usefixtures("tile_sizes")
+@pytest.mark.parametrize("function", cases.POOLS)
+def test_any_strides(function):
+    for seed in cases.seeds(50):
+        rng = np.random.default_rng([seed, cases.POOLS.index(function), 100])
+        cases.check_pooling(function, *cases.pooling_case(rng, function), rng, memory.FORMS)
+
+
+@pytest.mark.usefixtures("tile_sizes")
+@pytest.mark.parametrize("method", Method, ids=lambda method: method.name)
+def test_each_method_wherever_it_applies(method, any_method):
+    any_method(method)
+    for seed in cases.seeds(80):
+        rng = np.random.default_rng([seed, method, 200])
+        function = cases.pick(rng, cases.POOLS)
+        cases.check_pooling(function, *cases.pooling_case(rng, function), rng)
+
+
+@pytest.mark.parametrize("function", cases.POOLS)
+def test_arrays_large_enough_for_threads(function):
+    for seed in cases.seeds(4):
+        rng = np.random.default_rng([seed, cases.POOLS.index(function), 300])
+        x, options = cases.pooling_case(rng, function, budget=400_000)
+        while x.size < 100_000:
+            x, options = cases.pooling_case(rng, function, budget=400_000)
+        cases.check_pooling(function, x, options, rng, ("dense", "dense", "crop"))
+
+
+@pytest.mark.parametrize("dtype", ["float32", "float16", "uint8", "int8"])
+@pytest.mark.parametrize("layout", ["NCHW", "NHWC"])
+@pytest.mark.parametrize("size", cases.BOUNDARIES)
+def test_both_sides_of_each_vector_boundary(size, layout, dtype):
+    rng = np.random.default_rng(size)
+    x = cases.values(rng, (1, 2, 3, size) if layout == "NCHW" else (1, 3, 5, size), dtype)
+    quant = {"quant": cases.quant_for(rng, x.dtype)} if x.itemsize == 1 else {}
+    for function, extra in [("max_pool", {}), ("max_pool", {"return_indices": True}), ("avg_pool", {}), ("l2_pool", {})]:
+        for stride in (1, 2):
+            options = {"layout": layout, "kernel_size": 3, "stride": stride, "padding": 1, **quant, **extra}
+            cases.check_pooling(function, x, options, rng)
