@@ -33,20 +33,21 @@ cpdef enum Prepare:
 # How a pass reduces its axes.
 cpdef enum Method:
     FOLD
+    SLIDE
     SWEEP
     LADDER
     COLLAPSE
-    SCAN
 
 
 # How reduced lanes become the result.
 cpdef enum Ending:
     AS_IS
     FROM_KEYS
-    REAL
-    SMALL_MEAN
-    WIDE_MEAN
-    INTEGER
+    MEAN  # floats: divide, and perhaps take a square root
+    SMALL_MEAN  # of a few 8-bit cells, in 16-bit lanes
+    WIDE_MEAN  # of sums too large for a double
+    REAL  # all that a Finish can say
+    INTEGER  # widen or saturate
 
 
 cpdef enum StretchKind:

@@ -13,11 +13,16 @@ cython_args = [
 c_args = [
   '-ffp-contract=off',  # a fused multiply-add would round ties differently
   '-fno-strict-aliasing',
+  '-fno-tree-vectorize',  # it only merges scalar stores here, which then stall the loads after them
   '-DNPY_NO_DEPRECATED_API=NPY_2_0_API_VERSION',
   '-DNPY_TARGET_VERSION=NPY_2_0_API_VERSION',
   '-isystem', numpy_include,
 ]
 headers = include_directories('.')
+
+# Constant arguments specialize the loops, so inlining must follow the source and not a heuristic.
+inlining = ['-DCYTHON_INLINE=inline __attribute__((always_inline))']
+inlining += cc.get_supported_arguments('-fno-inline-functions-called-once', '-fno-unswitch-loops', '--param=max-completely-peeled-insns=1000')
 
 # The vector loops come first, as they take longest to compile.
 instruction_sets = {'baseline': []}
@@ -35,7 +40,7 @@ foreach name, flags : instruction_sets
     name,
     'loops/table.pyx',
     cython_args: cython_args + ['--module-name', 'planewise._kernels.loops.' + name],
-    c_args: c_args + flags + ['-DCYTHON_INLINE=inline __attribute__((always_inline))'],
+    c_args: c_args + flags + inlining,
     include_directories: headers,
     dependencies: libm,
     subdir: 'planewise/_kernels/loops',

@@ -37,6 +37,12 @@ cdef inline void build_nest(
     nest.depth = depth
 
 
+cdef inline void set_loop(Loop* to, const Loop* loop, bint exists) noexcept nogil:
+    # Field by field: a wide load of fields that were just stored one by one would stall.
+    to.count = loop.count if exists else 1
+    to.source_step, to.target_step = loop.source_step if exists else 0, loop.target_step if exists else 0
+
+
 cdef inline void walk_loops(
     const Loop* loops, int depth, Py_ssize_t run, BlockLoop loop, const void* task,
     const char* source, char* target
@@ -45,11 +51,8 @@ cdef inline void walk_loops(
     cdef Py_ssize_t turns[MAX_DEPTH]
     cdef int level
     block.source, block.target, block.run = source, target, run
-    block.inner = block.outer = Loop(1, 0, 0)
-    if depth > 0:
-        block.inner = loops[0]
-    if depth > 1:
-        block.outer = loops[1]
+    set_loop(&block.inner, &loops[0], depth > 0)
+    set_loop(&block.outer, &loops[1], depth > 1)
     if depth <= 2:
         loop(&block, task)
         return

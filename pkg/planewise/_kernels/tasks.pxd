@@ -5,7 +5,7 @@ Steps and offsets are in bytes; a run counts elements that are adjacent on both 
 
 from libc.stdint cimport int64_t, uint64_t, uint8_t
 
-from planewise._kernels.codes cimport Ending, Operator, Prepare, Type
+from planewise._kernels.codes cimport Ending, Method, Operator, Prepare, Type
 
 
 ctypedef struct Loop:
@@ -37,32 +37,6 @@ ctypedef struct Recipe:
     double power  # 0 leaves x as it is
 
 
-cdef enum:
-    MAX_TAPS = 16
-    UNUSED = 255  # the table entry of a byte that has no source
-
-
-# target[i] = the reduction of source[i + tap] over all taps.
-ctypedef struct FoldTask:
-    const Recipe* recipe
-    int count
-    Py_ssize_t taps[MAX_TAPS]
-    int repeated  # leading lanes of the last tap that the tap before it has counted
-    Py_ssize_t twin  # from a lane in scratch memory to its twin
-    const char* origin  # the source address of position 0
-    const char* end  # where readable memory stops
-
-
-# One section of target = the reduction of table lookups into the source.
-ctypedef struct SweepTask:
-    const Recipe* recipe
-    int count
-    bint shared  # all lookups read from offsets[0]
-    const Py_ssize_t* offsets
-    const uint8_t* tables
-    Py_ssize_t twin
-
-
 # result = round(root((lane - center) / divisor) * scale + before) + after, within low and high.
 ctypedef struct Finish:
     Ending ending
@@ -85,6 +59,52 @@ ctypedef struct FinishTask:
     double divisor
     const char* divisors  # a further factor for each element of the run, or NULL
     Py_ssize_t twin
+
+
+# What all the reducing loops need. It starts each of their tasks.
+ctypedef struct Reading:
+    const Recipe* recipe
+    const FinishTask* finishing  # NULL to write lanes
+    Py_ssize_t twin  # from a lane in scratch memory to its twin
+    const char* origin  # the source address of position 0
+    const char* end  # where readable memory stops
+
+
+cdef enum:
+    MAX_TAPS = 16
+    SLIDE_WINDOWS = 4
+    UNUSED = 255  # the table entry of a byte that has no source
+
+
+# The real taps of a set of neighbouring windows: a core of at least one, and some on each side.
+ctypedef struct Slide:
+    Py_ssize_t step
+    Py_ssize_t core_start
+    int core
+    int before
+    int after
+    Py_ssize_t target_step  # from one window to the next
+
+
+# target[i] = the reduction of source[i + tap] over all taps.
+ctypedef struct FoldTask:
+    Reading reading
+    int count
+    int repeated  # leading lanes of the last tap that the tap before it has counted
+    Py_ssize_t second_lane  # where the second vector of each run starts
+    Py_ssize_t ahead  # how far ahead to prefetch, or 0
+    Py_ssize_t taps[MAX_TAPS]
+    Slide slide
+
+
+# One section of target = the reduction of table lookups into the source.
+ctypedef struct SweepTask:
+    Reading reading
+    int count
+    bint shared  # all lookups read from offsets[0]
+    const Py_ssize_t* offsets
+    const uint8_t* tables
+    const char* target_origin  # the target address of the first of the divisors
 
 
 # index = base + position // channels * pixel_step + position % channels * channel_step
@@ -123,12 +143,14 @@ ctypedef struct Loops:
     int vector_bytes
     int table_bytes
     BlockLoop fold
+    BlockLoop slide
     BlockLoop sweep
     BlockLoop finish
     BlockLoop number
     BlockLoop copy
     BlockLoop fill
     BlockLoop shuffle
+    bint (*can_finish)(const Reading* task, Method method) noexcept nogil
     void (*index_range)(const ScatterTask* task, uint64_t* low, uint64_t* high) noexcept nogil
     void (*scatter)(
         const ScatterTask* task, char* target, uint64_t start, uint64_t stop

@@ -10,7 +10,7 @@ from planewise._kernels.codes cimport *
 from planewise._kernels.loops.convert cimport *
 from planewise._kernels.loops.power cimport Exponent, power, split_exponent
 from planewise._kernels.loops.vector cimport *
-from planewise._kernels.tasks cimport Recipe
+from planewise._kernels.tasks cimport Reading, Recipe
 
 
 ctypedef struct Cells:
@@ -27,13 +27,15 @@ ctypedef struct Reducer:
     vec bias
     Exponent exponent
     Py_ssize_t twin
+    const char* origin
+    const char* end
 
 
-cdef inline Reducer reducer(
-    const Recipe* recipe, Py_ssize_t twin, Type source, Type lane, Prepare prepare, Operator op
-) noexcept nogil:
+cdef inline Reducer reducer(const Reading* task, Type source, Type lane, Prepare prepare, Operator op) noexcept nogil:
+    cdef const Recipe* recipe = task.recipe
     cdef Reducer r
-    r.source, r.lane, r.prepare, r.operator, r.twin = source, lane, prepare, op, twin
+    r.source, r.lane, r.prepare, r.operator = source, lane, prepare, op
+    r.twin, r.origin, r.end = task.twin, task.origin, task.end
     if prepare == NORM:
         # x is multiplied by (x & flip) | bias, which is x, its sign, or 1.
         r.flip = v_bits(-1 if recipe.power == 2 else sign_bit(lane) if recipe.power else 0, lane)
@@ -63,7 +65,9 @@ cdef inline Cells nothing(const Reducer* r) noexcept nogil:
         value = sign_bit(r.lane)
     if r.operator == BEST:
         twin = 1LL << (8 * size_of(r.lane) - 2)  # after every real position
-    return Cells(v_bits(value, r.lane), v_bits(twin, r.lane))
+    cdef Cells cells
+    cells.value, cells.twin = v_bits(value, r.lane), v_bits(twin, r.lane)
+    return cells
 
 
 cdef inline vec float_rank(const Reducer* r, vec v) noexcept nogil:
@@ -101,23 +105,24 @@ cdef inline Cells prepared(const Reducer* r, vec v, Py_ssize_t tap) noexcept nog
     return Cells(v, twin)
 
 
-cdef inline Cells read(
-    const Reducer* r, const char* p, Py_ssize_t tap, int lanes, const char* end, bint whole
-) noexcept nogil:
+cdef inline Cells read(const Reducer* r, const char* p, Py_ssize_t tap, int lanes, bint whole) noexcept nogil:
     """The cells at p + tap: a `whole` vector of them, or only the first `lanes`."""
     cdef int size = lanes * size_of(r.source)
-    cdef vec v = v_load_low(p + tap, size) if whole else v_load_part(p + tap, size, end)
+    cdef Cells cells
+    cells.value = v_load_low(p + tap, size) if whole else v_load_part(p + tap, size, r.end)
+    cells.twin = cells.value
     if r.prepare != READY:
-        return prepared(r, v, tap)
-    cdef vec twin = v_load(p + tap + r.twin) if has_twin(r) else v
-    return Cells(v, twin)
+        return prepared(r, cells.value, tap)
+    if has_twin(r):
+        cells.twin = v_load(p + tap + r.twin)
+    return cells
 
 
-cdef inline Cells placed(const Reducer* r, Cells cells, Py_ssize_t offset) noexcept nogil:
-    """Count the positions of fresh cells from the origin, `offset` bytes before their window."""
+cdef inline Cells placed(const Reducer* r, Cells cells, const char* window) noexcept nogil:
+    """Count the positions of fresh cells from the origin, not from the start of their window."""
     cdef vec start
     if r.operator == BEST and r.prepare != READY:
-        start = v_bits(<size_t>offset // size_of(r.source), r.lane)
+        start = v_bits(<size_t>(window - r.origin) // size_of(r.source), r.lane)
         cells.twin = v_add(cells.twin, v_add(start, v_lane_numbers(r.lane), r.lane), r.lane)
     return cells
 
@@ -138,15 +143,3 @@ cdef inline Cells combine(const Reducer* r, Cells a, Cells b) noexcept nogil:
     else:
         a.value = v_add(a.value, b.value, lane)
     return a
-
-
-cdef inline void write(const Reducer* r, char* p, Cells cells) noexcept nogil:
-    v_store(p, cells.value)
-    if has_twin(r):
-        v_store(p + r.twin, cells.twin)
-
-
-cdef inline void write_part(const Reducer* r, char* p, Cells cells, int lanes) noexcept nogil:
-    v_store_part(p, cells.value, lanes * size_of(r.lane))
-    if has_twin(r):
-        v_store_part(p + r.twin, cells.twin, lanes * size_of(r.lane))

@@ -8,10 +8,11 @@ from libc.stdint cimport INT64_MAX, int64_t, uint64_t
 from libc.string cimport memcpy
 
 from planewise._kernels.codes cimport *
+from planewise._kernels.loops.cells cimport Cells, Reducer, has_twin
 from planewise._kernels.loops.convert cimport *
 from planewise._kernels.loops.power cimport Exponent, power, split_exponent
 from planewise._kernels.loops.vector cimport *
-from planewise._kernels.tasks cimport Block, Finish, FinishTask, IndexTask, Loop, Recipe
+from planewise._kernels.tasks cimport Block, Finish, FinishTask, IndexTask
 
 
 # A finish, with its numbers in vectors. The first four fields are constants in hot loops.
@@ -20,8 +21,7 @@ ctypedef struct Finisher:
     Type lane
     Type work
     Type result
-    bint centers, tallies, divides, multiplies, scales, half_even
-    double root
+    bint centers, tallies, divides, square_root, other_root, scales, half_even
     Exponent exponent
     Prepare key
     const char* divisors
@@ -32,11 +32,16 @@ ctypedef struct Finisher:
 cdef inline Finisher finisher(
     const FinishTask* task, Ending ending, Type lane, Type work, Type result
 ) noexcept nogil:
-    cdef const Finish* finish = task.finish
     cdef Finisher f
-    cdef uint64_t bits
     f.ending, f.lane, f.work, f.result = ending, lane, work, result
-    f.divisors, f.twin = task.divisors, task.twin
+    if ending == AS_IS:
+        return f
+    cdef const Finish* finish = task.finish
+    cdef uint64_t bits
+    f.divisors, f.twin = NULL, task.twin
+    if ending != FROM_KEYS and ending != INTEGER:
+        f.divisors = task.divisors
+    f.tallies = ending == REAL and is_float(lane) and task.recipe.operator == TALLY
     if ending == FROM_KEYS:
         f.key = task.recipe.prepare
         f.flip, f.bias = v_bits(task.recipe.flip, lane), v_bits(task.recipe.bias, lane)
@@ -47,14 +52,13 @@ cdef inline Finisher finisher(
         f.after = v_bits(<int64_t>finish.after, I16)
     else:
         f.centers, f.scales = finish.center != 0, finish.scale != 1 or finish.before != 0
-        f.tallies, f.half_even = task.recipe.operator == TALLY, finish.half_even
         # Division by a power of two is an exact multiplication.
         memcpy(&bits, &task.divisor, 8)
-        f.divides = bits << 12 != 0 or task.divisors != NULL or f.tallies
-        f.divides, f.multiplies = f.divides and task.divisor, not f.divides and task.divisor > 1
-        f.divisor = v_real(1 / task.divisor if f.multiplies else task.divisor, work)
-        f.root, f.exponent = finish.root, Exponent(0, 0)
-        if work == F64 and finish.root != 1 and finish.root != 2:
+        f.divides = task.divisor and (bits << 12 != 0 or task.divisors != NULL or f.tallies)
+        f.divisor = v_real(task.divisor if f.divides else 1 / max(task.divisor, 1), work)
+        f.square_root, f.half_even, f.exponent = finish.root == 2, finish.half_even, Exponent(0, 0)
+        f.other_root = ending == REAL and work == F64 and finish.root != 1 and finish.root != 2
+        if f.other_root:
             f.exponent = split_exponent(finish.root, True)
         f.empty = v_real(NAN if finish.empty_is_nan else 0, work)
         f.center, f.scale = v_real(finish.center, work), v_real(finish.scale, work)
@@ -63,29 +67,24 @@ cdef inline Finisher finisher(
     return f
 
 
-cdef inline vec read_as(const char* p, Type source, Type work) noexcept nogil:
-    return widen(v_load(p), source, work)
-
-
-cdef inline vec real_value(const Finisher* f, const char* p, Py_ssize_t i) noexcept nogil:
+cdef inline vec real_value(const Finisher* f, Cells cells, vec factors) noexcept nogil:
     cdef Type work = f.work
-    cdef vec total = read_as(p, f.lane, work), v = total, divisor = f.divisor
-    cdef bint tallies = is_float(f.lane) and f.tallies
+    cdef vec total = widen(cells.value, f.lane, work), v = total, divisor = f.divisor
     if not is_float(f.lane) and f.centers:
         v = v_subtract(v, f.center, work)
     if f.divides:
         if f.divisors != NULL:
-            divisor = v_multiply(divisor, v_load(f.divisors + i * size_of(work)), work)
-        if tallies:
-            divisor = v_subtract(divisor, read_as(p + f.twin, f.lane, work), work)
+            divisor = v_multiply(divisor, factors, work)
+        if f.tallies:
+            divisor = v_subtract(divisor, widen(cells.twin, f.lane, work), work)
         v = v_divide(v, divisor, work)
-    elif f.multiplies:
+    else:
         v = v_multiply(v, divisor, work)
-    if f.root == 2:
+    if f.square_root:
         v = v_sqrt(v, work)
-    elif work == F64 and f.root != 1:
+    elif f.other_root:
         v = power(v, f.exponent)
-    if tallies:
+    if f.tallies:
         v = v_if_equal(total, v_bits(sign_bit(work), work), f.empty, v, I32 if work == F32 else I64)
     return v
 
@@ -125,22 +124,37 @@ cdef inline vec from_key(const Finisher* f, vec key) noexcept nogil:
     return round_real(key, real_of(lane), f.result)
 
 
-cdef inline vec finished(const Finisher* f, const char* p, Py_ssize_t i) noexcept nogil:
-    """The results for the lanes at p, which start at element i of their run."""
+cdef inline vec finished(const Finisher* f, Cells cells, vec factors) noexcept nogil:
+    """The results for some lanes, at the low end of the vector. `factors` are from the divisors, if any."""
     cdef vec v
     if f.ending == FROM_KEYS:
-        return from_key(f, v_load(p))
+        return from_key(f, cells.value)
     if f.ending == INTEGER:
-        v = read_as(p, f.lane, I64)
+        v = widen(cells.value, f.lane, I64)
         if size_of(f.result) < 8 or f.lane == U64:
             v = v_min(v, f.high, U64 if f.lane == U64 else I64)
         return v_shorten(v if f.lane == U64 else v_max(v, f.low, I64), 8, size_of(f.result))
     if f.ending == SMALL_MEAN:
         # The multiplier is a shade over 2**15 / divisor, which sends ties away from zero.
-        v = v_multiply_q15(v_load(p), f.divisor if f.divisors == NULL else v_load(f.divisors + 2 * i))
+        v = v_multiply_q15(cells.value, f.divisor if f.divisors == NULL else factors)
         return v_shorten(v_add(v, f.after, I16), 2, 1)
-    v = real_value(f, p, i)
+    v = real_value(f, cells, factors)
     return round_real(v, f.work, f.result) if is_float(f.result) else round_integer(f, v)
+
+
+cdef inline void emit(const Reducer* r, const Finisher* f, char* p, Cells cells, int lanes, bint whole) noexcept nogil:
+    """Store a `whole` vector of cells or only the first `lanes`, finished if the loop finishes."""
+    cdef int size = lanes * size_of(f.result)
+    if f.ending != AS_IS:
+        cells.value = finished(f, cells, cells.value)
+    if whole:
+        v_store_low(p, cells.value, size)
+    else:
+        v_store_part(p, cells.value, size)
+    if has_twin(r) and whole:
+        v_store(p + r.twin, cells.twin)
+    elif has_twin(r):
+        v_store_part(p + r.twin, cells.twin, size)
 
 
 cdef inline void put(char* p, vec v, Py_ssize_t left, int lanes, Type result, bint hot) noexcept nogil:
@@ -156,6 +170,8 @@ cdef inline void finish(
     """`hot` promises that the types are constants."""
     cdef Finisher f = finisher(task, ending, lane, work, result)
     cdef int lanes = VECTOR_BYTES // size_of(work)
+    cdef Cells cells
+    cdef vec factors
     cdef Block b = block[0]
     cdef Py_ssize_t i, j, k
     cdef const char* p
@@ -166,7 +182,12 @@ cdef inline void finish(
             q = b.target + k * b.outer.target_step + j * b.inner.target_step
             i = 0
             while i < b.run:
-                put(q + i * size_of(result), finished(&f, p + i * size_of(lane), i), b.run - i, lanes, result, hot)
+                cells.value = cells.twin = factors = v_load(p + i * size_of(lane))
+                if f.tallies:
+                    cells.twin = v_load(p + i * size_of(lane) + f.twin)
+                if f.divisors != NULL:
+                    factors = v_load(f.divisors + i * size_of(work))
+                put(q + i * size_of(result), finished(&f, cells, factors), b.run - i, lanes, result, hot)
                 i += lanes
 
 
@@ -206,7 +227,7 @@ cdef inline void number(
             q = b.target + k * b.outer.target_step + j * b.inner.target_step
             i = 0
             while i < b.run:
-                v = read_as(p + i * size_of(lane), lane, work)
+                v = widen(v_load(p + i * size_of(lane)), lane, work)
                 if not linear:
                     v = v_subtract(v_add(v, integer_anchor(), I64), integer_anchor(), F64)
                     pixel = v_truncate(v_multiply(v_add(v, half, F64), per_channel, F64), F64)

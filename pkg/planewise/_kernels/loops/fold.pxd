@@ -2,108 +2,132 @@
 
 from planewise._kernels.codes cimport *
 from planewise._kernels.loops.cells cimport *
+from planewise._kernels.loops.finish cimport Finisher, emit
 from planewise._kernels.loops.vector cimport *
-from planewise._kernels.tasks cimport MAX_TAPS, Block, FoldTask, Loop
+from planewise._kernels.tasks cimport MAX_TAPS, Block, FoldTask
 
 
 cdef inline Cells fold_vector(
-    const Reducer* r, const char* p, const Py_ssize_t* taps, int count,
-    int lanes, const char* end, bint whole
+    const Reducer* r, const char* p, const Py_ssize_t* taps, int count, int lanes, bint whole
 ) noexcept nogil:
     # Taps go in pairs, which halves both the chain of latencies and the rounding error.
-    cdef Cells total = read(r, p, taps[0], lanes, end, whole), a, b
+    cdef Cells total = read(r, p, taps[0], lanes, whole), a, b
     cdef int t = 1
     while t + 1 < count:
-        a = read(r, p, taps[t], lanes, end, whole)
-        b = read(r, p, taps[t + 1], lanes, end, whole)
+        a = read(r, p, taps[t], lanes, whole)
+        b = read(r, p, taps[t + 1], lanes, whole)
         total = combine(r, total, combine(r, a, b))
         t += 2
     if t < count:
-        total = combine(r, total, read(r, p, taps[t], lanes, end, whole))
-    return total
+        total = combine(r, total, read(r, p, taps[t], lanes, whole))
+    return placed(r, total, p)
 
 
-cdef inline void fold_whole(
-    const Reducer* r, const Block* block, const FoldTask* task, int count, bint few
+cdef inline void fold_long(
+    const Reducer* r, const Finisher* f, const Block* block, const FoldTask* task, const Py_ssize_t* taps, int count
 ) noexcept nogil:
-    """For runs of a vector or more: the last vector overlaps the one before it."""
+    """The last vector of a run overlaps the one before it, and the first may too, to align the rest."""
     cdef int lanes = VECTOR_BYTES // size_of(r.lane), t
-    cdef Py_ssize_t in_registers[MAX_TAPS]
-    cdef const Py_ssize_t* taps = task.taps
-    cdef Loop outer = block.outer, inner = block.inner
-    cdef Py_ssize_t last = block.run - lanes, i, _
-    cdef const char* origin = task.origin
-    cdef const char* source = block.source
-    cdef char* target = block.target
+    cdef Py_ssize_t last = block.run - lanes, second = task.second_lane, ahead = task.ahead, i, following, k, _
     cdef const char* p
+    cdef char* q
     cdef Cells cells
-    if few:
-        for t in range(count):
-            in_registers[t] = taps[t]
-        taps = in_registers
-    while outer.count:
-        for _ in range(inner.count):
-            i = 0
-            while True:
-                p = source + i * size_of(r.source)
-                cells = fold_vector(r, p, taps, count, lanes, NULL, True)
-                write(r, target + i * size_of(r.lane), placed(r, cells, p - origin))
-                if i == last:
-                    break
-                i = min(i + lanes, last)
-            source += inner.source_step
-            target += inner.target_step
-        source += outer.source_step - inner.count * inner.source_step
-        target += outer.target_step - inner.count * inner.target_step
-        outer.count -= 1
+    for k in range(block.outer.count):
+        p, q = block.source + k * block.outer.source_step, block.target + k * block.outer.target_step
+        for _ in range(block.inner.count):
+            i, following = 0, second
+            while i < last:
+                if ahead:
+                    for t in range(count):
+                        v_prefetch(p + i * size_of(r.source) + taps[t] + ahead)
+                cells = fold_vector(r, p + i * size_of(r.source), taps, count, lanes, True)
+                emit(r, f, q + i * size_of(f.result), cells, lanes, True)
+                i, following = following, following + lanes
+            cells = fold_vector(r, p + last * size_of(r.source), taps, count, lanes, True)
+            emit(r, f, q + last * size_of(f.result), cells, lanes, True)
+            p += block.inner.source_step
+            q += block.inner.target_step
 
 
-cdef inline void fold_any(const Reducer* r, const Block* block, const FoldTask* task) noexcept nogil:
-    """For any run, any number of taps, and a source type that need not be a constant."""
-    cdef int full = VECTOR_BYTES // size_of(r.lane), lanes
-    cdef int count = task.count - (task.repeated > 0), repeated = task.repeated
-    cdef vec fresh = v_mask_from(repeated * size_of(r.lane))
-    cdef Loop outer = block.outer, inner = block.inner
-    cdef Py_ssize_t run = block.run, i, j, k
-    cdef const char* origin = task.origin
-    cdef const char* end = task.end
-    cdef const char* source = block.source
-    cdef char* target = block.target
+cdef inline void fold_short(
+    const Reducer* r, const Finisher* f, const Block* block, const FoldTask* task, const Py_ssize_t* taps, int count,
+    bint masks
+) noexcept nogil:
+    """For a run of at most one vector. If it `masks`, one more tap adds only the lanes that are fresh."""
+    cdef Block b = block[0]
+    cdef vec fresh = v_mask_from(task.repeated * size_of(r.lane) if masks else 0)
+    cdef Py_ssize_t k, _, extra = task.taps[count] if masks else 0
     cdef const char* p
     cdef char* q
     cdef Cells cells, last
-    for k in range(outer.count):
-        for j in range(inner.count):
-            p = source + k * outer.source_step + j * inner.source_step
-            q = target + k * outer.target_step + j * inner.target_step
-            i = run
-            while i > 0:
-                lanes = min(i, full)
+    for k in range(b.outer.count):
+        p, q = b.source + k * b.outer.source_step, b.target + k * b.outer.target_step
+        for _ in range(b.inner.count):
+            cells = nothing(r)
+            if count:
+                cells = fold_vector(r, p, taps, count, b.run, False)
+            if masks:
+                last = read(r, p, extra, b.run, False)
+                last.value = v_select(fresh, last.value, nothing(r).value)
+                last.twin = v_select(fresh, last.twin, nothing(r).twin)
+                cells = combine(r, cells, last)
+            emit(r, f, q, cells, b.run, False)
+            p += b.inner.source_step
+            q += b.inner.target_step
+
+
+cdef inline void fold_any(const Reducer* r, const Finisher* f, const Block* block, const FoldTask* task) noexcept nogil:
+    """For any run and any taps. The source type need not be a constant."""
+    cdef int full = VECTOR_BYTES // size_of(r.lane), count = task.count
+    cdef Block b = block[0]
+    cdef Py_ssize_t left, j, k
+    cdef const char* p
+    cdef char* q
+    cdef Cells cells = nothing(r)
+    for k in range(b.outer.count):
+        for j in range(b.inner.count):
+            p = b.source + k * b.outer.source_step + j * b.inner.source_step
+            q = b.target + k * b.outer.target_step + j * b.inner.target_step
+            left = b.run
+            while left > 0:
                 if count:
-                    cells = fold_vector(r, p, task.taps, count, lanes, end, False)
-                else:
-                    cells = nothing(r)
-                if repeated:
-                    last = read(r, p, task.taps[count], lanes, end, False)
-                    last.value = v_select(fresh, last.value, nothing(r).value)
-                    last.twin = v_select(fresh, last.twin, nothing(r).twin)
-                    cells = combine(r, cells, last)
-                write_part(r, q, placed(r, cells, p - origin), lanes)
+                    cells = fold_vector(r, p, task.taps, count, min(left, full), False)
+                emit(r, f, q, cells, min(left, full), False)
                 p += full * size_of(r.source)
-                q += VECTOR_BYTES
-                i -= full
+                q += full * size_of(f.result)
+                left -= full
 
 
-cdef inline void fold(const Reducer* r, const Block* block, const FoldTask* task) noexcept nogil:
-    if block.run * size_of(r.lane) < VECTOR_BYTES or task.repeated or task.count == 0:
-        fold_any(r, block, task)
-    elif task.count == 2:
-        fold_whole(r, block, task, 2, True)
-    elif task.count == 3:
-        fold_whole(r, block, task, 3, True)
-    elif task.count == 4:
-        fold_whole(r, block, task, 4, True)
-    elif task.count == 9:
-        fold_whole(r, block, task, 9, True)
+cdef inline void fold_few(
+    const Reducer* r, const Finisher* f, const Block* block, const FoldTask* task, int count
+) noexcept nogil:
+    """For a constant number of taps, which then stay in registers."""
+    cdef Py_ssize_t taps[MAX_TAPS]
+    cdef int t
+    for t in range(count):
+        taps[t] = task.taps[t]
+    if block.run * size_of(r.lane) <= VECTOR_BYTES:
+        fold_short(r, f, block, task, taps, count, False)
     else:
-        fold_whole(r, block, task, task.count, False)
+        fold_long(r, f, block, task, taps, count)
+
+
+cdef inline void fold(const Reducer* r, const Finisher* f, const Block* block, const FoldTask* task, bint common) noexcept nogil:
+    """`common` promises that the source type is a constant."""
+    if task.repeated and (r.operator == SUM or r.operator == TALLY):  # to the others, a repeat does no harm
+        if f.ending == AS_IS:
+            fold_short(r, f, block, task, task.taps, task.count - 1, True)
+    elif not common:
+        fold_any(r, f, block, task)
+    elif task.count == 2:
+        fold_few(r, f, block, task, 2)
+    elif task.count == 3:
+        fold_few(r, f, block, task, 3)
+    elif task.count == 4:
+        fold_few(r, f, block, task, 4)
+    elif task.count == 9:
+        fold_few(r, f, block, task, 9)
+    elif task.count and block.run * size_of(r.lane) >= VECTOR_BYTES:
+        fold_long(r, f, block, task, task.taps, task.count)
+    else:
+        fold_any(r, f, block, task)

@@ -29,7 +29,8 @@ cdef extern from "vector/vector.h" nogil:
     void v_store_part(char* p, vec v, int size)
     # Section i of the vector is at p + i * step.
     vec v_load_sections(const char* p, Py_ssize_t step)
-    void v_store_sections(char* p, Py_ssize_t step, vec v, int size)
+    # The first `size` bytes of each section, which are `width` apart in v after narrowing.
+    void v_store_sections(char* p, Py_ssize_t step, vec v, int size, int width)
 
     vec v_add(vec a, vec b, Type lane)
     vec v_subtract(vec a, vec b, Type lane)
@@ -65,4 +66,4 @@ cdef extern from "vector/vector.h" nogil:
 
     # Byte i is byte table[i] of the section (of a, then b), or of `fill` where that is 255.
     vec v_lookup(vec a, vec table, vec fill)
-    vec v_lookup_pair(vec a, vec b, vec table, vec fill)
+    vec v_lookup_pair(vec a, vec b, vec table, vec fill, bint fills)

@@ -1,7 +1,7 @@
 from planewise._kernels.codes cimport Method
 from planewise._kernels.pooling.geometry cimport AXES, Tile, Window
 from planewise._kernels.pooling.sweeps cimport Sweep
-from planewise._kernels.tasks cimport Loop, Recipe
+from planewise._kernels.tasks cimport FinishTask, Loop, Recipe
 
 
 ctypedef struct Pass:
@@ -29,6 +29,10 @@ ctypedef struct Context:
     const char* scratch_end
     bint in_source  # whether a pass reads the caller's array, and must mind its end
     Py_ssize_t twin
+    Py_ssize_t ahead  # how far ahead to prefetch the caller's array
+    FinishTask* finishing  # for a last pass that also finishes, or NULL
+    double divisor_per_tap  # 0 unless that pass's taps count in the divisor
+    const char* target_origin
 
 
 cdef void run_pass(const Context* context, Pass step, Work* work, char* free) noexcept nogil

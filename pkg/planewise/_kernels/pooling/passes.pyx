@@ -2,20 +2,50 @@
 
 from planewise._kernels.codes cimport *
 from planewise._kernels.machine cimport loops
-from planewise._kernels.nest cimport walk
+from planewise._kernels.nest cimport Nest, build_nest, walk, walk_loops
 from planewise._kernels.pooling.geometry cimport *
 from planewise._kernels.pooling.sweeps cimport run_sweep
-from planewise._kernels.tasks cimport MAX_TAPS, Block, FoldTask, SweepTask
+from planewise._kernels.tasks cimport MAX_TAPS, SLIDE_WINDOWS, Block, BlockLoop, FoldTask, Reading, SweepTask
 
 
 cdef Py_ssize_t LADDER_BYTES = 12 << 10  # so that two such buffers stay in the first cache
 
 
-cdef inline void fold(const Context* context, const Work* work, FoldTask* task) noexcept nogil:
+cdef inline Py_ssize_t start_reading(const Context* context, const Recipe* recipe, Reading* reading) noexcept nogil:
+    """Fill in a task, and return the size of what it writes."""
+    reading.recipe, reading.finishing, reading.twin = recipe, context.finishing, context.twin
+    reading.origin = context.origin
+    reading.end = context.source_end if context.in_source and recipe != context.ready else context.scratch_end
+    return size_of(recipe.lane if context.finishing == NULL else context.finishing.finish.result)
+
+
+cdef inline void run_folds(
+    const Context* context, const Work* work, FoldTask* task, BlockLoop loop, Py_ssize_t misfit
+) noexcept nogil:
+    """`misfit` has the bits of all the distances between taps."""
     cdef const Recipe* recipe = work.recipe
-    task.recipe, task.twin, task.origin = recipe, context.twin, context.origin
-    task.end = context.source_end if context.in_source and recipe != context.ready else context.scratch_end
-    walk(work.dims, AXES, size_of(recipe.source), size_of(recipe.lane), loops.fold, task, work.source, work.target)
+    cdef Py_ssize_t size = size_of(recipe.source), lanes = loops.vector_bytes >> (size_of(recipe.lane) // 2 - (size_of(recipe.lane) == 8))
+    cdef Nest nest
+    cdef int level
+    build_nest(&nest, work.dims, AXES, size, start_reading(context, recipe, &task.reading))
+    task.second_lane, task.ahead = lanes, context.ahead if recipe != context.ready else 0
+    if nest.run >= 6 * lanes:
+        # A load that straddles two cache lines counts double, so align those of long runs if all can be.
+        for level in range(nest.depth):
+            misfit |= nest.loops[level].source_step
+        if misfit & (lanes * size - 1) == 0:
+            task.second_lane -= <size_t>(<Py_ssize_t>work.source & (lanes * size - 1)) // size
+    walk_loops(nest.loops, nest.depth, nest.run, loop, task, work.source, work.target)
+
+
+cdef void fold(const Context* context, const Work* work, FoldTask* task) noexcept nogil:
+    cdef Py_ssize_t misfit = 0 if task.count > 1 else 1
+    cdef int t
+    for t in range(task.count):
+        misfit |= task.taps[t]
+    if context.finishing != NULL and context.divisor_per_tap:
+        context.finishing.divisor = context.divisor_per_tap * task.count
+    run_folds(context, work, task, loops.fold, misfit)
 
 
 cdef inline void set_taps(FoldTask* task, int count, Py_ssize_t step) noexcept nogil:
@@ -34,7 +64,7 @@ cdef void fold_line(
     """
     cdef FoldTask task
     cdef Work level
-    cdef Py_ssize_t each, parts, size
+    cdef Py_ssize_t each = 9, parts, size
     cdef char* partial
     cdef int axis
     if taps <= MAX_TAPS:
@@ -44,7 +74,6 @@ cdef void fold_line(
             task.taps[taps - 1] -= repeated * size_of(work.recipe.source)
         fold(context, work, &task)
         return
-    each = steps_within(taps, steps_within(taps, 8))
     parts = steps_within(taps, each)
     level = work[0]
     size = pack_target(level.dims, size_of(work.recipe.lane))
@@ -86,7 +115,7 @@ cdef void fold_axes(
         return
     cdef const char* source = work.source
     cdef char* target = work.target
-    cdef Loop dim = work.dims[axis]
+    cdef Loop dim = Loop(work.dims[axis].count, work.dims[axis].source_step, work.dims[axis].target_step)
     cdef Py_ssize_t output = context.tile.outputs[axis].start, step
     cdef FoldTask task
     cdef Group group
@@ -104,6 +133,40 @@ cdef void fold_axes(
             fold_axes(context, axis + 1, stop_axis, work, &task, free)
         output += group.outputs
     work.dims[axis] = dim
+
+
+cdef void slide(const Context* context, int axis, Work* work, char* free) noexcept nogil:
+    """For windows one cell apart: take them in sets, the last of which overlaps the one before."""
+    cdef const Window* w = &context.windows[axis]
+    cdef Range outputs = context.tile.outputs[axis], inputs = context.tile.inputs[axis], core
+    cdef Py_ssize_t step = work.dims[axis].source_step, target_step = work.dims[axis].target_step
+    cdef Py_ssize_t output = outputs.start, sets, start, stop
+    cdef const char* source = work.source
+    cdef char* target = work.target
+    cdef FoldTask task
+    start, stop = window_start(w, outputs.start), window_start(w, outputs.stop - 1)
+    if length(outputs) < SLIDE_WINDOWS or start + w.kernel <= inputs.start or stop >= inputs.stop:
+        set_taps(&task, 1, 0)  # too few windows, or some have no cell here
+        fold_axes(context, axis, axis + 1, work, &task, free)
+        return
+    task.slide.step, task.slide.target_step = step, target_step
+    while output < outputs.stop:
+        output = min(output, outputs.stop - SLIDE_WINDOWS)
+        start = window_start(w, output)
+        stop = start + w.kernel + SLIDE_WINDOWS - 1
+        core = Range(max(start + SLIDE_WINDOWS - 1, inputs.start), min(start + w.kernel, inputs.stop))
+        sets = 1
+        if start >= inputs.start and stop <= inputs.stop:
+            sets += min(inputs.stop - stop, outputs.stop - output - SLIDE_WINDOWS) // SLIDE_WINDOWS
+        start, stop = max(start, inputs.start), min(stop, inputs.stop)
+        task.slide.before, task.slide.core, task.slide.after = core.start - start, length(core), stop - core.stop
+        task.slide.core_start = task.slide.before * step
+        work.source = source + (start - inputs.start) * step
+        work.target = target + (output - outputs.start) * target_step
+        work.dims[axis] = Loop(sets, SLIDE_WINDOWS * step, SLIDE_WINDOWS * target_step)
+        run_folds(context, work, &task, loops.slide, step)
+        output += sets * SLIDE_WINDOWS
+    work.dims[axis] = Loop(length(outputs), step, target_step)
 
 
 cdef int radix_for(Py_ssize_t taps) noexcept nogil:
@@ -201,25 +264,26 @@ cdef void pad_cells(const Context* context, int axis, const Work* work, Range re
 cdef void sweep_rows(const Block* block, const void* any_context) noexcept nogil:
     cdef const Context* context = <const Context*>any_context
     cdef const Sweep* sweep = context.sweep
-    cdef Range outputs = context.tile.outputs[WIDTH]
-    cdef Loop rows = block.inner, bundles
-    cdef const char* source = block.source - context.tile.inputs[WIDTH].start * sweep.pixel_size
-    cdef char* target = block.target - outputs.start * sweep.pixel_size
     cdef SweepTask task
-    cdef Py_ssize_t _, rest
-    task.recipe, task.twin = context.ready, context.twin
+    cdef Py_ssize_t size = start_reading(context, context.ready, &task.reading), rest, _
+    cdef Range outputs = context.tile.outputs[WIDTH]
+    cdef const Loop* rows = &block.inner
+    cdef const char* source = block.source - context.tile.inputs[WIDTH].start * sweep.channels * sweep.lane_size
+    cdef char* target = block.target - outputs.start * sweep.channels * size
+    cdef Loop bundles, once = Loop(1, 0, 0)
+    task.target_origin = context.target_origin
     for _ in range(block.outer.count):
-        if sweep.rows == 1 or rows.target_step != outputs.stop * sweep.pixel_size:
-            run_sweep(sweep, &task, outputs, rows, source, target)
+        if sweep.rows == 1 or rows.target_step != outputs.stop * sweep.channels * size:
+            run_sweep(sweep, &task, outputs, rows, source, target, size)
         else:
             bundles = Loop(rows.count // sweep.rows, sweep.rows * rows.source_step, sweep.rows * rows.target_step)
             rest = rows.count - bundles.count * sweep.rows
             if bundles.count:
-                run_sweep(sweep, &task, Range(0, sweep.rows * outputs.stop), bundles, source, target)
+                run_sweep(sweep, &task, Range(0, sweep.rows * outputs.stop), &bundles, source, target, size)
             if rest:
                 run_sweep(
-                    sweep, &task, Range(0, rest * outputs.stop), Loop(1, 0, 0),
-                    source + bundles.count * bundles.source_step, target + bundles.count * bundles.target_step,
+                    sweep, &task, Range(0, rest * outputs.stop), &once,
+                    source + bundles.count * bundles.source_step, target + bundles.count * bundles.target_step, size,
                 )
         source += block.outer.source_step
         target += block.outer.target_step
@@ -228,7 +292,7 @@ cdef void sweep_rows(const Block* block, const void* any_context) noexcept nogil
 cdef void collapse(const Context* context, Work* work, char* free) noexcept nogil:
     """For windows of many small pixels: fold each into one vector, then halve those together."""
     cdef Range outputs = context.tile.outputs[WIDTH]
-    cdef Py_ssize_t channels = work.dims[CHANNEL].count, pixel_size = context.sweep.pixel_size
+    cdef Py_ssize_t channels = work.dims[CHANNEL].count, pixel_size = channels * context.sweep.lane_size
     cdef Py_ssize_t pixels = 1, fewest = loops.vector_bytes // pixel_size, output = outputs.start, size
     cdef Group group
     while output < outputs.stop:
@@ -255,10 +319,11 @@ cdef void collapse(const Context* context, Work* work, char* free) noexcept nogi
         output += group.outputs
 
     cdef SweepTask task
-    task.recipe, task.twin = context.ready, context.twin
+    start_reading(context, context.ready, &task.reading)
+    dim = Loop(1, 0, 0)
     while pixels > 1:
         pixels, size = pixels // 2, size // 2
-        run_sweep(context.sweep, &task, Range(0, size // pixel_size), Loop(1, 0, 0), folded, halved)
+        run_sweep(context.sweep, &task, Range(0, size // pixel_size), &dim, folded, halved, lane_size)
         folded, halved = halved, folded
     part = work[0]
     pack_target(part.dims, lane_size)
@@ -274,6 +339,8 @@ cdef void run_pass(const Context* context, Pass step, Work* work, char* free) no
     if step.method == FOLD:
         set_taps(&itself, 1, 0)
         fold_axes(context, step.first_axis, step.stop_axis, work, &itself, free)
+    elif step.method == SLIDE:
+        slide(context, step.first_axis, work, free)
     elif step.method == SWEEP:
         walk(work.dims, WIDTH, 0, 0, sweep_rows, context, work.source, work.target)
     elif step.method == LADDER:

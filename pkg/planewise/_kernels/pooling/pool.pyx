@@ -1,7 +1,8 @@
 """The kernel of all pooling: take a tile through its passes in cache, then finish it."""
 
+cimport cython
 from libc.stdint cimport int64_t
-from libc.string cimport memcpy
+from libc.string cimport memset
 
 from planewise._kernels.codes cimport *
 from planewise._kernels.job cimport Arrays, Job
@@ -10,7 +11,7 @@ from planewise._kernels.nest cimport Nest, build_nest, walk, walk_loops
 from planewise._kernels.pooling.geometry cimport *
 from planewise._kernels.pooling.passes cimport Context, Pass, Work, fold_line, run_pass
 from planewise._kernels.pooling.sweeps cimport SweepTables
-from planewise._kernels.tasks cimport Finish, FinishTask, IndexTask, Loop, Recipe
+from planewise._kernels.tasks cimport Finish, FinishTask, FoldTask, IndexTask, Loop, Recipe
 from planewise._kernels.transfer cimport Mover, copy
 
 
@@ -20,7 +21,6 @@ ctypedef struct Axis:
     Py_ssize_t target_step
     Py_ssize_t index_step
     Py_ssize_t position_step  # in elements of the source, were it dense
-    Py_ssize_t table_step  # in the table of divisors
     Range counted  # the cells that count in a divisor; empty if all windows have the same count
 
 
@@ -29,18 +29,32 @@ ctypedef struct PoolPlan:
     Finish finish
     double divisor  # the factor common to all windows; 0 for no division
     int table_axis  # the first axis of the table of divisors, or AXES
+    Py_ssize_t table_step
     IndexTask numbering
     int64_t batch_index_step
     int64_t plane_index_step
     bint staged  # whether to copy each tile of the source before its passes
     int swap
     bint detour  # whether results go through scratch memory to a strided target
+    bint fused  # whether the last pass also finishes
+    bint divides_by_taps  # and counts its own share of each divisor
+    Py_ssize_t ahead
     Py_ssize_t most_cells  # of the source in one go
     Py_ssize_t parts  # into which threads share the cells of each tile
     int parted_axis
     Py_ssize_t tile_bytes  # of a whole tile in lanes
 
 
+def can_finish(Recipe recipe, Finish finish, Method method):
+    """Whether there is a loop that reduces by this method and finishes too."""
+    cdef FinishTask finishing = FinishTask(&recipe, &finish, 1, NULL, 0)
+    cdef FoldTask task  # the largest kind of task
+    memset(&task, 0, sizeof(task))
+    task.reading.recipe, task.reading.finishing = &recipe, &finishing
+    return loops.can_finish(&task.reading, method)
+
+
+@cython.final
 cdef class PoolJob(Job):
     cdef PoolPlan plan
     cdef Recipe ready
@@ -77,7 +91,8 @@ cdef class PoolJob(Job):
         context.windows, context.tile, context.ready, context.twin = self.windows, &tile, &self.ready, arrays.twin
         context.sweep = NULL if self.tables is None else &self.tables.sweep
         context.source_end, context.scratch_end = arrays.source_end, arrays.scratch_end
-        context.in_source = not self.plan.staged
+        context.in_source, context.ahead = not self.plan.staged, self.plan.ahead
+        context.finishing = NULL
         self.seek(&tile, first // parts)
         for task in range(first, last):
             if parts == 1:
@@ -143,7 +158,7 @@ cdef class PoolJob(Job):
         self, const Arrays* arrays, Context* context, const Tile* tile, Py_ssize_t number, char* free
     ) noexcept nogil:
         cdef const PoolPlan* plan = &self.plan
-        cdef bint direct = plan.finish.ending == AS_IS and not plan.detour
+        cdef bint direct = plan.fused or (plan.finish.ending == AS_IS and not plan.detour)
         cdef Work result
         cdef Py_ssize_t size = self.lanes_for(tile, &result)
         result.target = self.aim_at(tile, arrays.target, False, result.dims) if direct else take(&free, size)
@@ -152,10 +167,11 @@ cdef class PoolJob(Job):
             fold_line(context, &result, plan.parts, plan.tile_bytes, 0, free)
         else:
             self.reduce(arrays, context, tile, &result, free)
+        result.source = result.target
         if not direct:
-            self.deliver(arrays, tile, result.dims, result.target, False, free)
+            self.deliver(arrays, tile, &result, False, free)
         if plan.recipe.operator == BEST:
-            self.deliver(arrays, tile, result.dims, result.target + arrays.twin, True, free)
+            self.deliver(arrays, tile, &result, True, free)
 
     cdef void reduce(
         self, const Arrays* arrays, Context* context, const Tile* tile, const Work* result, char* free
@@ -208,6 +224,7 @@ cdef class PoolJob(Job):
         cdef const PoolPlan* plan = &self.plan
         cdef Py_ssize_t position = 0
         cdef char* target
+        cdef FinishTask finishing = FinishTask(&plan.recipe, &plan.finish, plan.divisor, NULL, 0)
         cdef Mover mover
         cdef Work work
         cdef int axis, i
@@ -238,7 +255,12 @@ cdef class PoolJob(Job):
                 for axis in range(AXES):
                     work.dims[axis].target_step = result.dims[axis].target_step
             work.target = target
-            run_pass(context, self.passes[i], &work, free)
+            if plan.fused and i + 1 == self.pass_count:
+                context.finishing, context.target_origin = &finishing, target
+                self.finish(context, tile, DEPTH, &work, &finishing)
+                context.finishing = NULL
+            else:
+                run_pass(context, self.passes[i], &work, free)
             work.source, work.recipe = target, &self.ready
             turn_around(work.dims)
 
@@ -257,62 +279,65 @@ cdef class PoolJob(Job):
             position += self.axes[axis].position_step
 
     cdef void deliver(
-        self, const Arrays* arrays, const Tile* tile, Loop* dims, const char* lanes, bint indices, char* free
+        self, const Arrays* arrays, const Tile* tile, Work* work, bint indices, char* free
     ) noexcept nogil:
-        """Make results of dense lanes, the source of `dims`."""
+        """Make results of the dense lanes that are the source of the work."""
         cdef const PoolPlan* plan = &self.plan
         cdef char* array = arrays.target_indices if indices else arrays.target
-        cdef Loop finished[AXES]
         cdef FinishTask task = FinishTask(&plan.recipe, &plan.finish, plan.divisor, NULL, arrays.twin)
         cdef Mover mover
-        cdef char* target
+        cdef Work rest
         mover.item_size = size_of(plan.numbering.result if indices else plan.finish.result)
         if plan.detour:
-            target = take(&free, pack_target(dims, mover.item_size))
+            work.target = take(&free, pack_target(work.dims, mover.item_size))
         else:
-            target = self.aim_at(tile, array, indices, dims)
+            work.target = self.aim_at(tile, array, indices, work.dims)
         if indices:
-            self.number(tile, dims, lanes, target)
+            self.number(tile, work.dims, work.source + arrays.twin, work.target)
         elif plan.finish.ending == AS_IS:
-            target = <char*>lanes
+            work.target = <char*>work.source
         else:
-            self.finish(tile, DEPTH, dims, task, lanes, target)
+            self.finish(NULL, tile, DEPTH, work, &task)
         if plan.detour:
-            memcpy(finished, dims, sizeof(finished))
-            turn_around(finished)
+            rest = work[0]
+            turn_around(rest.dims)
             mover.swap, mover.task.end = 1, arrays.scratch_end
-            copy(&mover, finished, AXES, target, self.aim_at(tile, array, indices, finished))
+            copy(&mover, rest.dims, AXES, work.target, self.aim_at(tile, array, indices, rest.dims))
 
-    cdef void finish(
-        self, const Tile* tile, int axis, Loop* dims, FinishTask task, const char* lanes, char* target
-    ) noexcept nogil:
-        """Finish the tile in boxes whose divisors are equal, or differ only as the table says."""
-        cdef int table_axis = self.plan.table_axis
+    cdef void finish(self, Context* fused, const Tile* tile, int axis, Work* work, FinishTask* task) noexcept nogil:
+        """Finish the tile in boxes whose divisors are equal, or differ only as the table or the last pass says."""
+        cdef const PoolPlan* plan = &self.plan
+        cdef const char* source = work.source
+        cdef char* target = work.target
         cdef Py_ssize_t output, run = 1
         cdef double divisor = task.divisor
         cdef Group group
         cdef Nest nest
-        while axis < table_axis and length(self.axes[axis].counted) == 0:
+        while axis < plan.table_axis and length(self.axes[axis].counted) == 0:
             axis += 1
-        if axis == AXES:
-            walk(dims, AXES, size_of(self.ready.lane), size_of(task.finish.result), loops.finish, &task, lanes, target)
+        if axis < plan.table_axis:
+            output = tile.outputs[axis].start
+            while output < tile.outputs[axis].stop:
+                group = group_at(&self.windows[axis], output, tile.outputs[axis].stop, self.axes[axis].counted)
+                work.source = source + (output - tile.outputs[axis].start) * work.dims[axis].source_step
+                work.target = target + (output - tile.outputs[axis].start) * work.dims[axis].target_step
+                work.dims[axis].count, task.divisor = group.outputs, divisor * group.taps
+                self.finish(fused, tile, axis + 1, work, task)
+                output += group.outputs
+            work.source, work.target, work.dims[axis].count = source, target, length(tile.outputs[axis])
             return
-        if axis == table_axis:
-            task.divisors = self.divisors + tile.outputs[axis].start * self.axes[axis].table_step
-            for axis in range(table_axis, AXES):
-                run *= dims[axis].count
-            build_nest(&nest, dims, table_axis, 0, 0)
-            walk_loops(nest.loops, nest.depth, run, loops.finish, &task, lanes, target)
-            return
-        output = tile.outputs[axis].start
-        while output < tile.outputs[axis].stop:
-            group = group_at(&self.windows[axis], output, tile.outputs[axis].stop, self.axes[axis].counted)
-            dims[axis].count, task.divisor = group.outputs, divisor * group.taps
-            self.finish(tile, axis + 1, dims, task, lanes, target)
-            lanes += group.outputs * dims[axis].source_step
-            target += group.outputs * dims[axis].target_step
-            output += group.outputs
-        dims[axis].count = length(tile.outputs[axis])
+        if axis < AXES:
+            task.divisors = self.divisors + tile.outputs[axis].start * plan.table_step
+        if fused != NULL:
+            fused.divisor_per_tap = divisor * plan.divides_by_taps
+            run_pass(fused, self.passes[self.pass_count - 1], work, NULL)
+        elif axis == AXES:
+            walk(work.dims, AXES, size_of(self.ready.lane), size_of(plan.finish.result), loops.finish, task, source, target)
+        else:
+            for axis in range(plan.table_axis, AXES):
+                run *= work.dims[axis].count
+            build_nest(&nest, work.dims, plan.table_axis, 0, 0)
+            walk_loops(nest.loops, nest.depth, run, loops.finish, task, source, target)
 
     cdef void number(self, const Tile* tile, Loop* dims, const char* lanes, char* target) noexcept nogil:
         """Positions count from the tile's first plane; indices, from the start of their space."""

@@ -16,7 +16,8 @@ ctypedef struct Sweep:
     Py_ssize_t segment_count
     const Py_ssize_t* offsets
     const unsigned char* tables
-    Py_ssize_t pixel_size
+    Py_ssize_t channels
+    Py_ssize_t lane_size
     Py_ssize_t pixels  # to a section
     Py_ssize_t rows  # that are taken as one
     Py_ssize_t source_step  # from a section to the next, within a segment
@@ -26,9 +27,10 @@ cdef class SweepTables:
     cdef Sweep sweep
     cdef bytearray segments, offsets, tables
 
-    cdef Py_ssize_t add_segment(self, const Window* w, Py_ssize_t section) except -1
+    cdef Py_ssize_t add_segment(self, const Window* w, Py_ssize_t section, bint may_repeat) except -1
 
 
 cdef void run_sweep(
-    const Sweep* sweep, SweepTask* task, Range pixels, Loop rows, const char* source, char* target
+    const Sweep* sweep, SweepTask* task, Range pixels, const Loop* rows, const char* source, char* target,
+    Py_ssize_t item_size
 ) noexcept nogil

@@ -66,7 +66,15 @@ OPERATION vec v_bits(int64_t x, Type t) {
 
 OPERATION vec v_real(double x, Type t) { return t == F32 ? (vec)((float)x - (vec_f32){0}) : (vec)(x - (vec_f64){0}); }
 
-OPERATION vec v_load(const void *p) { vec v; memcpy(&v, p, sizeof v); return v; }
+OPERATION vec v_load(const void *p) {
+    vec v;
+    memcpy(&v, p, sizeof v);
+#if defined(__x86_64__)
+    __asm__("" : "+v"(v)); /* or GCC loads it again for each use, and unaligned loads are the bottleneck */
+#endif
+    return v;
+}
+
 OPERATION void v_store(void *p, vec v) { memcpy(p, &v, sizeof v); }
 
 OPERATION vec v_lane_numbers(Type t) {
@@ -92,7 +100,7 @@ OPERATION vec v_double_to_int64(vec a, Type t) {
     return t == U64 ? (vec)__builtin_convertvector((vec_f64)a, vec_u64) : (vec)__builtin_convertvector((vec_f64)a, vec_i64);
 }
 
-OPERATION void v_prefetch(const void *p) { __builtin_prefetch(p); }
+OPERATION void v_prefetch(const void *p) { __builtin_prefetch(p, 0, 2); }
 
 /* Without mask registers, comparisons give lanes of ones and short accesses go in pieces. */
 #if VECTOR_BYTES < 64
@@ -124,6 +132,7 @@ OPERATION vec v_load_part(const char *p, int n, const char *end) {
 
 OPERATION void v_store_part(char *p, vec v, int n) {
     char bytes[VECTOR_BYTES];
+    if (n == VECTOR_BYTES) return v_store(p, v);
     v_store(bytes, v);
     copy_short(p, bytes, n);
 }
@@ -141,8 +150,8 @@ OPERATION void v_store_part(char *p, vec v, int n) {
 #if VECTOR_BYTES != 32
 #define TABLE_BYTES VECTOR_BYTES
 OPERATION vec v_load_sections(const char *p, ptrdiff_t step) { return v_load(p); }
-OPERATION void v_store_sections(char *p, ptrdiff_t step, vec v, int n) {
-    if (n == TABLE_BYTES) v_store(p, v);
+OPERATION void v_store_sections(char *p, ptrdiff_t step, vec v, int n, int width) {
+    if (VECTOR_BYTES < 64 && n == width) v_store_low(p, v, width);
     else v_store_part(p, v, n);
 }
 #endif

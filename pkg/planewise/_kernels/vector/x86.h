@@ -143,27 +143,29 @@ OPERATION vec v_lookup(vec a, vec table, vec fill) {
     return _mm512_mask_permutexvar_epi8(fill, ~_mm512_movepi8_mask(table), table, a);
 }
 
-OPERATION vec v_lookup_pair(vec a, vec b, vec table, vec fill) {
-    return _mm512_mask_mov_epi8(_mm512_permutex2var_epi8(a, table, b), _mm512_movepi8_mask(table), fill);
+OPERATION vec v_lookup_pair(vec a, vec b, vec table, vec fill, int fills) {
+    vec found = _mm512_permutex2var_epi8(a, table, b);
+    return fills ? (vec)_mm512_mask_mov_epi8(fill, _mm512_cmpge_epi8_mask(table, (vec){0}), found) : found;
 }
 #else
 OPERATION vec fill_unused(vec table, vec fill) { return (vec)((VECTOR_OF(int8_t))table < 0) & fill; }
 OPERATION vec v_lookup(vec a, vec table, vec fill) { return MM(shuffle_epi8)(a, table) | fill_unused(table, fill); }
 
-OPERATION vec v_lookup_pair(vec a, vec b, vec table, vec fill) {
-    return MM(shuffle_epi8)(a, MM(adds_epu8)(table, v_bits(0x70, U8)))
-         | MM(shuffle_epi8)(b, (vec)((vec_u8)table - 16)) | fill_unused(table, fill);
+OPERATION vec v_lookup_pair(vec a, vec b, vec table, vec fill, int fills) {
+    vec found = MM(shuffle_epi8)(a, MM(adds_epu8)(table, v_bits(0x70, U8))) | MM(shuffle_epi8)(b, (vec)((vec_u8)table - 16));
+    return fills ? found | fill_unused(table, fill) : found;
 }
 #endif
 
 #if VECTOR_BYTES == 32
 #define TABLE_BYTES 16
 OPERATION vec v_load_sections(const char *p, ptrdiff_t step) { return _mm256_loadu2_m128i((const void *)(p + step), (const void *)p); }
-OPERATION void v_store_sections(char *p, ptrdiff_t step, vec v, int n) {
-    if (n == TABLE_BYTES) return _mm256_storeu2_m128i((void *)(p + step), (void *)p, v);
+OPERATION void v_store_sections(char *p, ptrdiff_t step, vec v, int n, int width) {
     char bytes[VECTOR_BYTES];
+    if (n == width && width == TABLE_BYTES) return _mm256_storeu2_m128i((void *)(p + step), (void *)p, v);
+    if (n == width) return (void)(memcpy(p, &v, width), memcpy(p + step, (char *)&v + width, width));
     v_store(bytes, v);
     copy_short(p, bytes, n);
-    copy_short(p + step, bytes + TABLE_BYTES, n);
+    copy_short(p + step, bytes + width, n);
 }
 #endif

@@ -138,6 +138,8 @@ def _real_total(reduction: Reduction, divisor: int) -> tuple[Recipe, Finish]:
     finish = _real_finish(reduction, lane)._replace(empty_is_nan=bool(reduction.divisor or power))
     if finish.result is lane and not (reduction.divisor or tallies) and finish.root == 1:
         finish = finish._replace(ending=Ending.AS_IS)
+    elif is_float(result) and (result.itemsize == 8) == wide and not tallies and prepare is not Prepare.POWER:
+        finish = finish._replace(ending=Ending.MEAN)
     return Recipe(source, lane, prepare, Operator.TALLY if tallies else Operator.SUM, power=power), finish
 
 

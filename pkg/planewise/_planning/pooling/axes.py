@@ -15,6 +15,7 @@ class Axis(NamedTuple):
     target_step: int = 0
     index_step: int = 0  # in the array of indices
     space_step: int = 0  # in the space that they count in
+    factor: int = 1  # its share of each divisor, where that is constant
     counted: range = range(0)  # the cells that count in a divisor, where that varies
     unused: int = 0  # cells at the end that the window's size leaves out
 
@@ -29,17 +30,18 @@ _UNIT = Axis(Window(1, 1))
 def _merged(outer: Axis, inner: Axis) -> Axis | None:
     """Two axes as one, if they are both untouched or both pooled whole, and memory allows."""
     a, b = outer.window, inner.window
+    factor = outer.factor * inner.factor
     if a.size == a.outputs == 1:
-        return inner
+        return inner._replace(factor=factor)
     if b.size == b.outputs == 1:
-        return outer
+        return outer._replace(factor=factor)
     size = a.size * b.size
     if outer.source_step != b.size * inner.source_step:
         return None
     if a.is_global and b.is_global:
-        return inner._replace(window=Window(size, 1, size))
+        return inner._replace(window=Window(size, 1, size), factor=factor)
     if a.is_identity and b.is_identity and not inner.index_step and outer.target_step == b.size * inner.target_step:
-        return inner._replace(window=Window(size, size))
+        return inner._replace(window=Window(size, size), factor=factor)
     return None
 
 

@@ -7,12 +7,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from planewise._kernels.codes import Ending, Type
+from planewise._kernels.codes import Ending, Method, Type
 from planewise._planning.pooling.arithmetic import Finish, size_of
-from planewise._planning.pooling.axes import AXES, CHANNEL, DEPTH, Axis
+from planewise._planning.pooling.axes import AXES, CHANNEL, Axis
+from planewise._planning.pooling.methods import MAX_TAPS, Pass
 from planewise._planning.window import Window
 
-_MOST_TABLE_BYTES = 32 << 10
+_MOST_TABLE_BYTES = 64 << 10
+_OVERRUN = 64  # bytes that a vector may read past a table
 _LONG_PIXEL_BYTES = 256  # enough to be worth a loop of its own
 
 
@@ -29,33 +31,58 @@ def counted_cells(window: Window, divisor: str | None) -> tuple[int, range]:
     return 1, range(low, high)
 
 
-class Table(NamedTuple):
-    """The varying factors of the axes from `axis` on, for each element of those."""
+class Division(NamedTuple):
+    divisor: int  # the constant factor; 0 for no division
+    counted: list[range]  # for each axis, the cells that the kernel must count
+    fused: bool = False  # whether the last pass also finishes
+    divides_by_taps: bool = False  # and counts its own share
+    table_axis: int = AXES
+    table_step: int = 0
+    table: bytes = b""  # the varying factors of the axes from `table_axis` on
 
-    axis: int = AXES
-    step: int = 0
-    data: bytes = b""
+
+def divide(axes: Sequence[Axis], tile: Sequence[int], finish: Finish, mode: str | None, last: Pass | None) -> Division:
+    """`last` is the last pass, if it has a loop that finishes too."""
+    counted = [axis.counted for axis in axes]
+    division = Division(math.prod(axis.factor for axis in axes) if mode else 0, counted)
+    if last is None:
+        return _tabulated(division, axes, tile, finish)
+    own = slice(last.first_axis, last.stop_axis)
+    if last.method is Method.FOLD and math.prod(axis.window.taps for axis in axes[own]) > MAX_TAPS:
+        return _tabulated(division, axes, tile, finish)
+    if not any(counted[own]) and (last.method is Method.FOLD or not any(counted)):
+        return division._replace(fused=True)
+    if last.method is Method.FOLD and mode == "cells":
+        counted[own] = [range(0)] * len(counted[own])
+        return Division(division.divisor // math.prod(axis.factor for axis in axes[own]), counted, True, True)
+    division = _tabulated(division, axes, tile, finish)
+    outermost = next((axis for axis, size in enumerate(tile) if size > 1), CHANNEL)
+    contiguous = all(size == axis.window.outputs for size, axis in zip(tile[outermost + 1 :], axes[outermost + 1 :], strict=True))
+    if last.method is Method.SWEEP and contiguous and not any(counted[: division.table_axis]):
+        # A sweep runs on from plane to plane, so it needs the table once for each.
+        copies = math.prod(tile[: division.table_axis])
+        return division._replace(fused=True, table=division.table[:-_OVERRUN] * copies + bytes(_OVERRUN))
+    return division
 
 
-def tabulate(axes: Sequence[Axis], tile: Sequence[int], finish: Finish, constant: int) -> Table:
+def _tabulated(division: Division, axes: Sequence[Axis], tile: Sequence[int], finish: Finish) -> Division:
     """Where edges come often, a table of divisors is quicker than a loop for each edge."""
     varying = [number for number, axis in enumerate(axes) if axis.counted]
     small = finish.ending is Ending.SMALL_MEAN
     item_size = 2 if small else size_of(finish.work)
     shape = [axis.window.outputs for axis in axes]
-    if not varying or finish.ending is Ending.WIDE_MEAN or shape[CHANNEL] * item_size >= _LONG_PIXEL_BYTES:
-        return Table()
+    if finish.ending is Ending.WIDE_MEAN or shape[CHANNEL] * item_size >= _LONG_PIXEL_BYTES:
+        return division
     # Multipliers do not multiply, so theirs is a table of all the axes or none.
     for first in varying[:1] if small else varying:
-        whole = list(tile[first + 1 :]) == shape[first + 1 :]
-        if whole and first >= DEPTH and math.prod(shape[first:]) * item_size <= _MOST_TABLE_BYTES:
+        if list(tile[first + 1 :]) == shape[first + 1 :] and math.prod(shape[first:]) * item_size <= _MOST_TABLE_BYTES:
             counts = functools.reduce(np.multiply.outer, map(_counts, axes[first:]))
             if small:
-                table = np.minimum(2**15 // (constant * counts) + 1, 2**15 - 1).astype(np.int16)
+                table = np.minimum(2**15 // (division.divisor * counts) + 1, 2**15 - 1).astype(np.int16)
             else:
                 table = counts.astype(np.float32 if finish.work is Type.F32 else np.float64)
-            return Table(first, table.strides[0], table.tobytes() + bytes(64))  # a vector may read on
-    return Table()
+            return division._replace(table_axis=first, table_step=table.strides[0], table=table.tobytes() + bytes(_OVERRUN))
+    return division
 
 
 def _counts(axis: Axis) -> "np.typing.NDArray[np.float64]":

@@ -10,8 +10,9 @@ from planewise._planning.pooling.axes import CHANNEL, DEPTH, WIDTH
 from planewise._planning.window import Window, ceil_divide
 
 MAX_TAPS = 16
+SLIDE_WINDOWS = 4
 _CALL = 40  # to set up one vector loop
-_TILE_BYTES = 16 << 10
+_TILE_BYTES = 48 << 10
 _MOST_TABLE_BYTES = 1 << 19
 
 
@@ -44,6 +45,12 @@ def _fold(axis: int, window: Window, pixel: int, lines: float) -> Pass:
     return Pass(Method.FOLD, axis, axis + 1, cost + edges * (vectors * each * 0.8 + _CALL / lines))
 
 
+def _slide(axis: int, window: Window, pixel: int, lines: float) -> Pass:
+    sets = ceil_divide(window.outputs, SLIDE_WINDOWS)
+    cost = sets * ceil_divide(pixel, VECTOR_BYTES) * (window.taps + 9)
+    return Pass(Method.SLIDE, axis, axis + 1, cost + _edges(window) / SLIDE_WINDOWS * _CALL / lines)
+
+
 def _ladder(axis: int, window: Window, pixel: int) -> Pass:
     padded = min(window.reach(window.outputs), window.size + 2 * window.outputs * window.stride)
     cost = padded * pixel / VECTOR_BYTES * (2 + 3.3 * math.log(window.taps / 4))
@@ -64,20 +71,22 @@ def _collapse(window: Window, pixel: int, lines: float) -> Pass:
 def _sweeps(window: Window, pixel: int, lines: float) -> list[Pass]:
     most, reach = TABLE_BYTES // pixel, 2 * TABLE_BYTES // pixel
     span = min(window.reach(1), window.size)
-    # As many pixels as fit a section, or as many as can share one load of the source.
-    sharing = int((reach - span) // window.pace) + 1 if span <= reach else 0
-    whole_rows = min(most // window.outputs, reach // window.size) * window.outputs
+    bundles = {1}
+    if window.size * pixel <= 512:
+        bundles |= {2, 3, 4, 5, max(min(most // window.outputs, reach // window.size), 1)}
     options = []
-    for pixels in {most, min(most, sharing), whole_rows} - {0}:
-        bundles = {1}
-        if window.size * pixel <= 512:
-            bundles |= {2, 3, 4, 5, max(pixels // window.outputs, 1)}
-        for rows in bundles:
-            pace = window.pace if rows == 1 else max(window.pace, window.size / window.outputs)
-            spread = min(pixels, rows * window.outputs) * pace
-            sections = ceil_divide(rows * window.outputs, pixels)
-            shared = pixels <= sharing or (pixels == whole_rows and rows * window.size <= reach) or rows * window.size <= reach
-            lookups = window.taps * (1 if shared else min(math.ceil(spread / reach), pixels))
+    for rows in bundles:
+        outputs = rows * window.outputs
+        pace = window.pace if rows == 1 else max(window.pace, window.size / window.outputs)
+        # From one row to the next, windows jump by what the stride leaves over.
+        jump = (rows > 1) * max(window.size - window.outputs * window.pace, 0)
+        sharing = outputs if rows * window.size <= reach else max(int((reach - span - jump) // pace) + 1, 0)
+        # As many pixels as fit a section, or as many as can share one load of the source.
+        for pixels in {most, min(most, sharing)} - {0}:
+            spread = min(pixels, outputs) * pace
+            sections = ceil_divide(outputs, pixels)
+            shared = min(pixels, outputs) <= sharing
+            lookups = window.taps * (1 if shared else min(math.ceil((spread + span) / reach), pixels))
             segments = sections if rows > 1 else min(sections, ceil_divide(_edges(window), pixels) + 3)
             if segments * lookups * TABLE_BYTES <= _MOST_TABLE_BYTES:
                 each = 2.5 + 0.9 * lookups if shared else 1 + 2.3 * lookups
@@ -96,6 +105,8 @@ def _best(axis: int, windows: Sequence[Window], lane_size: int, first: bool, sum
     outer = math.prod(earlier.outputs for earlier in windows[1:axis])
     lines = max(min(outer, _TILE_BYTES / (window.size * pixel)), 1)
     options = [_fold(axis, window, pixel, lines)]
+    if window.stride == window.dilation == 1 and not window.bins and SLIDE_WINDOWS <= window.kernel <= (33 if sums_reals else 64):
+        options.append(_slide(axis, window, pixel, lines))
     if window.taps > 6 and not window.bins and window.outputs > 1:
         options.append(_ladder(axis, window, pixel))
     if axis == WIDTH and pixel <= TABLE_BYTES and pixel < VECTOR_BYTES:
@@ -108,9 +119,9 @@ def _best(axis: int, windows: Sequence[Window], lane_size: int, first: bool, sum
     return min(options, key=_preference)
 
 
-def choose_passes(windows: Sequence[Window], lane_size: int, *, sums_reals: bool, costly_read: bool) -> list[Pass]:
+def choose_passes(windows: Sequence[Window], lane_size: int, *, sums_reals: bool, read_cost: float) -> list[Pass]:
     """Outer axes go first: they read long runs, and leave less for the costlier work across lanes."""
-    passes = [COPY] * costly_read
+    passes = [COPY] * (read_cost > 10)
     for axis in range(DEPTH, CHANNEL):
         window = windows[axis]
         if window.is_identity:
@@ -121,9 +132,11 @@ def choose_passes(windows: Sequence[Window], lane_size: int, *, sums_reals: bool
         last = passes[-1] if passes else COPY
         if last is not COPY and last.method is best.method is Method.FOLD:
             taps = math.prod(earlier.taps for earlier in windows[last.first_axis : axis])
-            apart = (taps + 1) * window.pace + window.taps
-            wide = lane_size * math.prod(later.size for later in windows[axis + 1 :]) >= VECTOR_BYTES
-            if taps * window.taps <= min(apart, MAX_TAPS) and (wide or window.pace == 1):
+            pixel = lane_size * math.prod(later.size for later in windows[axis + 1 :])
+            # Loads of whole cache lines take half the time; a second pass stores and loads once more.
+            read = (0.5 if pixel % VECTOR_BYTES == 0 and window.pace == 1 else 1) + read_cost * (len(passes) == 1)
+            together, apart = taps * window.taps * read, (taps * read + 3) * window.pace + window.taps
+            if taps * window.taps <= MAX_TAPS and together <= apart and (pixel >= VECTOR_BYTES or window.pace == 1):
                 passes[-1] = last._replace(stop_axis=axis + 1)
                 continue
         passes.append(best)

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from planewise._kernels.call import Kernel
 from planewise._kernels.codes import Ending, Method, Operator, Prepare, Type
 from planewise._kernels.machine import TABLE_BYTES, VECTOR_BYTES
-from planewise._kernels.pooling.pool import PoolJob
+from planewise._kernels.pooling.pool import PoolJob, can_finish
 from planewise._kernels.pooling.sweeps import SweepTables
 from planewise._planning.indices import IndexSpace
 from planewise._planning.layout import Layout, Memory, dense_strides, is_dense, kernel_order
@@ -15,11 +15,15 @@ from planewise._planning.operation import lay_out
 from planewise._planning.pooling import arithmetic
 from planewise._planning.pooling.arithmetic import Finish, Recipe, Reduction, size_of
 from planewise._planning.pooling.axes import BATCH, CHANNEL, DEPTH, PLANE, WIDTH, Axis, fold_axes
-from planewise._planning.pooling.divisors import counted_cells, tabulate
+from planewise._planning.pooling.divisors import counted_cells, divide
 from planewise._planning.pooling.methods import Pass, choose_passes
 from planewise._planning.pooling.tiles import cut_into_tiles
 from planewise._planning.spec import Spec
 from planewise._planning.window import Window
+
+
+_READ_COSTS = {Prepare.READY: 0.0, Prepare.NORM: 0.3, Prepare.FLOAT_RANK: 1.5, Prepare.POWER: 20}
+AHEAD, FAR = 4096, 16 << 20
 
 
 class Pooling(NamedTuple):
@@ -48,11 +52,11 @@ class Pooling(NamedTuple):
 
         shares = [counted_cells(window, self.reduction.divisor) for window in self.windows]
         index_steps = (strides[1], self.space.steps) if self.space else ([0] * len(order),) * 2
-        logical = zip(self.windows, memory.strides, strides[0], *index_steps, (cells for _, cells in shares), strict=True)
+        logical = zip(self.windows, memory.strides, strides[0], *index_steps, *zip(*shares, strict=True), strict=True)
         axes = [Axis(*axis) for axis in logical]
         dense_source = is_dense(x, memory.strides, order)
         detour = not all(is_dense(spec, steps, order) for spec, steps in zip(results, strides, strict=True))
-        job = self._job(axes, order, math.prod(factor for factor, _ in shares), dense_source, memory.swapped, detour)
+        job = self._job(axes, order, dense_source, memory.swapped, detour)
         return Kernel(job, *forms)
 
     def _arithmetic(self) -> tuple[Recipe, Finish]:
@@ -63,7 +67,7 @@ class Pooling(NamedTuple):
         padded = self.reduction.divisor in ("padded", "kernel")
         return arithmetic.total(self.reduction, cells, math.prod(w.kernel for w in self.windows) if padded else cells)
 
-    def _job(self, logical: Sequence[Axis], order: Sequence[int], divisor: int, dense: bool, swapped: bool, detour: bool) -> PoolJob:
+    def _job(self, logical: Sequence[Axis], order: Sequence[int], dense: bool, swapped: bool, detour: bool) -> PoolJob:
         recipe, finish = self._arithmetic()
         axes = fold_axes(self.layout, order, logical)
         windows = [axis.window for axis in axes]
@@ -74,18 +78,22 @@ class Pooling(NamedTuple):
             windows,
             lane_size,
             sums_reals=recipe.lane in (Type.F32, Type.F64) and self.reduction.extreme is None,
-            costly_read=recipe.prepare is Prepare.POWER,
+            read_cost=_READ_COSTS.get(recipe.prepare, 1),
         )
         tiling = cut_into_tiles(windows, passes, lane_size, staged=staged)
-        table = tabulate(axes, tiling.tile, finish, divisor)
+        last = passes[-1]
+        reads = recipe if len(passes) == 1 else recipe._replace(source=recipe.lane, prepare=Prepare.READY)
+        fusible = tiling.whole and not detour and can_finish(reads._asdict(), finish._asdict(), last.method)
+        division = divide(axes, tiling.tile, finish, self.reduction.divisor, last if fusible else None)
+        axes = [axis._replace(counted=cells) for axis, cells in zip(axes, division.counted, strict=True)]
         positions = dense_strides([axis.extent for axis in axes], 1)
         pixel_step = min(self.space.steps[axis] for axis in self.layout.spatial) if self.space else 0
         channels = windows[CHANNEL].size
         plan = {
             "recipe": recipe._asdict(),
             "finish": finish._asdict(),
-            "divisor": divisor if self.reduction.divisor else 0,
-            "table_axis": table.axis,
+            **division._asdict(),
+            "ahead": AHEAD * (not staged and math.prod(w.size for w in windows) * item_size > FAR),
             "numbering": {
                 "lane": recipe.lane,
                 "result": Type.U32 if self.space and self.space.name == "item" else Type.I64,
@@ -102,7 +110,7 @@ class Pooling(NamedTuple):
             **tiling._asdict(),
         }
         return PoolJob(
-            name=_describe(passes, recipe, channels, staged),
+            name=_describe(passes, recipe, channels, staged, division.fused),
             plan=plan,
             windows=[window._asdict() for window in windows],
             axes=[
@@ -110,14 +118,13 @@ class Pooling(NamedTuple):
                     **axis._asdict(),
                     "tile": tile,
                     "position_step": position,
-                    "table_step": table.step,
                     "counted": {"start": axis.counted.start, "stop": axis.counted.stop},
                 }
                 for axis, tile, position in zip(axes, tiling.tile, positions, strict=True)
             ],
             passes=[step._asdict() for step in passes],
-            tables=_tables(passes[-1], windows[WIDTH], channels * lane_size),
-            divisors=table.data,
+            tables=_tables(passes[-1], windows[WIDTH], channels, lane_size, self.reduction.extreme is not None),
+            divisors=division.table,
             tiles=tiling.count,
             scratch_bytes=tiling.scratch_bytes,
             nanoseconds=_nanoseconds(windows, passes, recipe, finish),
@@ -131,13 +138,13 @@ def _has_runs(axes: Sequence[Axis], item_size: int) -> bool:
     return channels * item_size >= VECTOR_BYTES or width.source_step == channels * item_size
 
 
-def _tables(step: Pass, window: Window, pixel_size: int) -> SweepTables | None:
+def _tables(step: Pass, window: Window, channels: int, lane_size: int, may_repeat: bool) -> SweepTables | None:
     if step.method is Method.SWEEP:
-        return SweepTables(window._asdict(), pixel_size, step.pixels, step.rows)
+        return SweepTables(window._asdict(), channels, lane_size, step.pixels, step.rows, may_repeat)
     if step.method is Method.COLLAPSE:
-        pixels = TABLE_BYTES // pixel_size
+        pixels = TABLE_BYTES // (channels * lane_size)
         endless = pixels << 40
-        return SweepTables(Window(2 * endless, endless, 2, 2)._asdict(), pixel_size, pixels, 1)
+        return SweepTables(Window(2 * endless, endless, 2, 2)._asdict(), channels, lane_size, pixels, 1, may_repeat)
     return None
 
 
@@ -151,10 +158,10 @@ def _nanoseconds(windows: Sequence[Window], passes: Sequence[Pass], recipe: Reci
     return max(cycles / 5, (cells * size_of(recipe.source) + outputs * size_of(finish.result)) / 150)
 
 
-def _describe(passes: Sequence[Pass], recipe: Recipe, channels: int, staged: bool) -> str:
+def _describe(passes: Sequence[Pass], recipe: Recipe, channels: int, staged: bool, fused: bool) -> str:
     steps = [
         f"{step.method.name.lower()} {'DHW'[step.first_axis - DEPTH : step.stop_axis - DEPTH]}".strip()
         for step in passes
     ]
     form = "NHWC" if channels > 1 else "NCHW"
-    return f"{form} {recipe.lane.name.lower()} {recipe.operator.name.lower()}: " + ", ".join(["stage"] * staged + steps)
+    return f"{form} {recipe.lane.name.lower()} {recipe.operator.name.lower()}: " + ", ".join(["stage"] * staged + steps) + " and finish" * fused

@@ -9,10 +9,10 @@ from typing import NamedTuple
 
 from planewise._kernels.codes import Method
 from planewise._planning.pooling.axes import AXES, BATCH, CHANNEL, DEPTH, PLANE, WIDTH
-from planewise._planning.pooling.methods import MAX_TAPS, Pass
+from planewise._planning.pooling.methods import MAX_TAPS, SLIDE_WINDOWS, Pass
 from planewise._planning.window import Window, ceil_divide
 
-_TILE_BYTES = 16 << 10  # between two passes: well within the first cache
+_TILE_BYTES = 32 << 10  # between two passes: well within the first cache
 _MOST_BYTES = 512 << 10  # of a tile's cells; more are reduced by halves
 _RUN_BYTES = 2 << 10  # a shorter run of the source defeats the prefetcher
 _SLACK_BYTES = 32 << 10  # for alignment, and for sweeps that read on
@@ -26,6 +26,7 @@ class Tiling(NamedTuple):
     parted_axis: int
     tile_bytes: int
     scratch_bytes: int
+    whole: bool  # every tile is reduced in one go
 
 
 class _Tiler:
@@ -34,6 +35,8 @@ class _Tiler:
         self.tile = [1, *(window.outputs for window in windows[PLANE:])]
         self.most_cells = _MOST_BYTES // lane_size
         self.grain = [1] * AXES
+        for step in passes:
+            self.grain[step.first_axis] = SLIDE_WINDOWS if step.method is Method.SLIDE else 1
         if passes[-1].method is Method.SWEEP:
             self.grain[WIDTH] = passes[-1].pixels if passes[-1].rows == 1 else windows[WIDTH].outputs
             self.most_cells = max(self.most_cells, self.cells(WIDTH, self.grain[WIDTH]) * windows[CHANNEL].size)
@@ -75,7 +78,7 @@ class _Tiler:
         """The outputs below which a cut costs more, in work done twice or short runs, than it gains."""
         window = self.windows[axis]
         first = self.passes[0]
-        reads_source = first.method is Method.FOLD and first.first_axis <= axis < first.stop_axis and not self.staged
+        reads_source = first.method in (Method.FOLD, Method.SLIDE) and first.first_axis <= axis < first.stop_axis and not self.staged
         halo = 0 if reads_source else min(window.reach(1), window.size) - window.pace
         run = _RUN_BYTES // (8 if any(step.method is Method.LADDER for step in self.passes) else 1)
         pixel = self.lane_size * math.prod(later.size for later in self.windows[axis + 1 :])
@@ -134,4 +137,4 @@ def cut_into_tiles(windows: Sequence[Window], passes: Sequence[Pass], lane_size:
     tile_bytes = ceil_divide(outputs * lane_size, 64) * 64
     results = (1 + 2 * halvings + parts // 4) * (tile_bytes + 128) + 8 * outputs
     scratch = tiler.scratch_lanes() * lane_size + results + _SLACK_BYTES
-    return Tiling(tile, count, tiler.most_cells, parts, parted, tile_bytes, scratch)
+    return Tiling(tile, count, tiler.most_cells, parts, parted, tile_bytes, scratch, parts == 1 and cells <= tiler.most_cells)
