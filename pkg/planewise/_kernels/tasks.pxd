@@ -5,7 +5,7 @@ Steps and offsets are in bytes; a run counts elements that are adjacent on both 
 
 from libc.stdint cimport int64_t, uint64_t, uint8_t
 
-from planewise._kernels.codes cimport Ending, Method, Operator, Prepare, Type
+from planewise._kernels.codes cimport Ending, Operator, Prepare, Type
 
 
 ctypedef struct Loop:
@@ -44,6 +44,7 @@ ctypedef struct Finish:
     Type work
     double center
     double root  # the p of a norm, or 1
+    bint square_root
     double scale
     double before
     double after
@@ -57,7 +58,8 @@ ctypedef struct FinishTask:
     const Recipe* recipe
     const Finish* finish
     double divisor
-    const char* divisors  # a further factor for each element of the run, or NULL
+    bint varies  # whether each element has a further factor in its divisor
+    const char* factors  # those of a run
     Py_ssize_t twin
 
 
@@ -68,22 +70,25 @@ ctypedef struct Reading:
     Py_ssize_t twin  # from a lane in scratch memory to its twin
     const char* origin  # the source address of position 0
     const char* end  # where readable memory stops
+    Py_ssize_t second_lane  # where the second vector of each run starts
+    Py_ssize_t ahead  # how far ahead to prefetch, or 0
 
 
 cdef enum:
     MAX_TAPS = 16
+    MAX_SEGMENTS = 16
     SLIDE_WINDOWS = 4
     UNUSED = 255  # the table entry of a byte that has no source
 
 
-# The real taps of a set of neighbouring windows: a core of at least one, and some on each side.
-ctypedef struct Slide:
+# A fold for a set of neighbouring windows, whose real taps are a core of at least one and some on each side.
+ctypedef struct SlideTask:
+    Reading reading
     Py_ssize_t step
-    Py_ssize_t core_start
-    int core
-    int before
-    int after
     Py_ssize_t target_step  # from one window to the next
+    int before
+    int core
+    int after
 
 
 # target[i] = the reduction of source[i + tap] over all taps.
@@ -91,20 +96,33 @@ ctypedef struct FoldTask:
     Reading reading
     int count
     int repeated  # leading lanes of the last tap that the tap before it has counted
-    Py_ssize_t second_lane  # where the second vector of each run starts
-    Py_ssize_t ahead  # how far ahead to prefetch, or 0
     Py_ssize_t taps[MAX_TAPS]
-    Slide slide
 
 
-# One section of target = the reduction of table lookups into the source.
+# Consecutive sections of a row that share their tables. Sizes and offsets here count lanes.
+ctypedef struct Segment:
+    Py_ssize_t count
+    Py_ssize_t source
+    Py_ssize_t target
+    Py_ssize_t reach  # of the source, for one section
+    int lanes  # to store from each section
+    int lookups
+    bint shared  # the reach fits two sections, so that all lookups can share one load
+    const Py_ssize_t* offsets  # otherwise, where each lookup loads
+    const uint8_t* tables
+    const char* counts  # each lane's share of its divisor
+
+
+# Each section of the target = the reduction of table lookups into the fold of some rows.
 ctypedef struct SweepTask:
     Reading reading
     int count
-    bint shared  # all lookups read from offsets[0]
-    const Py_ssize_t* offsets
-    const uint8_t* tables
-    const char* target_origin  # the target address of the first of the divisors
+    bint safe  # whole vectors can be loaded without reaching the end
+    const Py_ssize_t* taps
+    Py_ssize_t source_step  # lanes from a section to the next
+    Py_ssize_t target_step
+    int segment_count
+    Segment segments[MAX_SEGMENTS]
 
 
 # index = base + position // channels * pixel_step + position % channels * channel_step
@@ -150,7 +168,7 @@ ctypedef struct Loops:
     BlockLoop copy
     BlockLoop fill
     BlockLoop shuffle
-    bint (*can_finish)(const Reading* task, Method method) noexcept nogil
+    bint (*can_finish)(const FoldTask* task) noexcept nogil
     void (*index_range)(const ScatterTask* task, uint64_t* low, uint64_t* high) noexcept nogil
     void (*scatter)(
         const ScatterTask* task, char* target, uint64_t start, uint64_t stop

@@ -4,7 +4,7 @@ They read scratch memory, where a vector may safely run past the last lane.
 """
 
 from libc.math cimport NAN
-from libc.stdint cimport INT64_MAX, int64_t, uint64_t
+from libc.stdint cimport INT64_MAX, int16_t, int64_t, uint64_t
 from libc.string cimport memcpy
 
 from planewise._kernels.codes cimport *
@@ -15,18 +15,25 @@ from planewise._kernels.loops.vector cimport *
 from planewise._kernels.tasks cimport Block, Finish, FinishTask, IndexTask
 
 
+cdef extern from *:
+    """
+    /* A shade over 2**15 / n, which sends ties away from zero. Exact for 8-bit cells up to n = 9. */
+    static const int16_t SMALL_MULTIPLIERS[64] = {0, 32767, 16385, 10923, 8193, 6554, 5462, 4682, 4097, 3641};
+    """
+    const int16_t* SMALL_MULTIPLIERS
+
+
 # A finish, with its numbers in vectors. The first four fields are constants in hot loops.
 ctypedef struct Finisher:
     Ending ending
     Type lane
     Type work
     Type result
-    bint centers, tallies, divides, square_root, other_root, scales, half_even
+    bint centers, tallies, varies, divides, square_root, other_root, scales, half_even
     Exponent exponent
     Prepare key
-    const char* divisors
     Py_ssize_t twin
-    vec center, divisor, empty, scale, before, after, low, high, flip, bias
+    vec center, divisor, uniform, empty, scale, before, after, low, high, flip, bias
 
 
 cdef inline Finisher finisher(
@@ -38,43 +45,53 @@ cdef inline Finisher finisher(
         return f
     cdef const Finish* finish = task.finish
     cdef uint64_t bits
-    f.divisors, f.twin = NULL, task.twin
-    if ending != FROM_KEYS and ending != INTEGER:
-        f.divisors = task.divisors
+    f.varies, f.twin = task.varies and ending != FROM_KEYS and ending != INTEGER, task.twin
     f.tallies = ending == REAL and is_float(lane) and task.recipe.operator == TALLY
+    f.divisor = v_bits(0, I32)
     if ending == FROM_KEYS:
         f.key = task.recipe.prepare
         f.flip, f.bias = v_bits(task.recipe.flip, lane), v_bits(task.recipe.bias, lane)
     elif ending == INTEGER:
         f.low, f.high = v_bits(finish.low, I64), v_bits(finish.high, I64)
     elif ending == SMALL_MEAN:
-        f.divisor = v_bits(min(32768 // <int>task.divisor + 1, 32767), I16)
+        f.divisor = v_bits(<int>task.divisor, I16)
         f.after = v_bits(<int64_t>finish.after, I16)
     else:
         f.centers, f.scales = finish.center != 0, finish.scale != 1 or finish.before != 0
         # Division by a power of two is an exact multiplication.
         memcpy(&bits, &task.divisor, 8)
-        f.divides = task.divisor and (bits << 12 != 0 or task.divisors != NULL or f.tallies)
+        f.divides = (bits != 0) & ((bits << 12 != 0) | task.varies | f.tallies)
         f.divisor = v_real(task.divisor if f.divides else 1 / max(task.divisor, 1), work)
-        f.square_root, f.half_even, f.exponent = finish.root == 2, finish.half_even, Exponent(0, 0)
-        f.other_root = ending == REAL and work == F64 and finish.root != 1 and finish.root != 2
+        f.square_root, f.half_even, f.exponent = finish.square_root, finish.half_even, Exponent(0, 0)
+        f.other_root = ending == REAL and work == F64 and finish.root != 1 and not finish.square_root
         if f.other_root:
             f.exponent = split_exponent(finish.root, True)
         f.empty = v_real(NAN if finish.empty_is_nan else 0, work)
         f.center, f.scale = v_real(finish.center, work), v_real(finish.scale, work)
         f.before, f.after = v_real(finish.before, work), v_real(finish.after, work)
         f.low, f.high = v_real(finish.low, work), v_real(finish.high, work)
+    f.uniform = f.divisor
+    if ending == SMALL_MEAN:
+        f.uniform = v_bits(SMALL_MULTIPLIERS[<int>task.divisor], I16)
     return f
 
 
-cdef inline vec real_value(const Finisher* f, Cells cells, vec factors) noexcept nogil:
+cdef inline vec divisor_for(const Finisher* f, vec factors) noexcept nogil:
+    """What `finished` divides or multiplies by. `factors` count only if the divisor varies."""
+    cdef vec divisor = v_multiply(f.divisor, factors, f.work) if f.varies else f.divisor, low, high
+    if f.ending != SMALL_MEAN:
+        return divisor
+    low = v_load_sections(<const char*>SMALL_MULTIPLIERS, 0, TABLE_BYTES)
+    high = v_load_sections(<const char*>SMALL_MULTIPLIERS + TABLE_BYTES, 0, TABLE_BYTES)
+    return v_lookup_pair(low, high, v_add(v_multiply(divisor, v_bits(0x0202, I16), I16), v_bits(0x0100, I16), I16), low, False)
+
+
+cdef inline vec real_value(const Finisher* f, Cells cells, vec divisor) noexcept nogil:
     cdef Type work = f.work
-    cdef vec total = widen(cells.value, f.lane, work), v = total, divisor = f.divisor
+    cdef vec total = widen(cells.value, f.lane, work), v = total
     if not is_float(f.lane) and f.centers:
         v = v_subtract(v, f.center, work)
     if f.divides:
-        if f.divisors != NULL:
-            divisor = v_multiply(divisor, factors, work)
         if f.tallies:
             divisor = v_subtract(divisor, widen(cells.twin, f.lane, work), work)
         v = v_divide(v, divisor, work)
@@ -124,8 +141,8 @@ cdef inline vec from_key(const Finisher* f, vec key) noexcept nogil:
     return round_real(key, real_of(lane), f.result)
 
 
-cdef inline vec finished(const Finisher* f, Cells cells, vec factors) noexcept nogil:
-    """The results for some lanes, at the low end of the vector. `factors` are from the divisors, if any."""
+cdef inline vec finished(const Finisher* f, Cells cells, vec divisor) noexcept nogil:
+    """The results for some lanes, at the low end of the vector."""
     cdef vec v
     if f.ending == FROM_KEYS:
         return from_key(f, cells.value)
@@ -135,10 +152,8 @@ cdef inline vec finished(const Finisher* f, Cells cells, vec factors) noexcept n
             v = v_min(v, f.high, U64 if f.lane == U64 else I64)
         return v_shorten(v if f.lane == U64 else v_max(v, f.low, I64), 8, size_of(f.result))
     if f.ending == SMALL_MEAN:
-        # The multiplier is a shade over 2**15 / divisor, which sends ties away from zero.
-        v = v_multiply_q15(cells.value, f.divisor if f.divisors == NULL else factors)
-        return v_shorten(v_add(v, f.after, I16), 2, 1)
-    v = real_value(f, cells, factors)
+        return v_shorten(v_add(v_multiply_q15(cells.value, divisor), f.after, I16), 2, 1)
+    v = real_value(f, cells, divisor)
     return round_real(v, f.work, f.result) if is_float(f.result) else round_integer(f, v)
 
 
@@ -146,7 +161,7 @@ cdef inline void emit(const Reducer* r, const Finisher* f, char* p, Cells cells,
     """Store a `whole` vector of cells or only the first `lanes`, finished if the loop finishes."""
     cdef int size = lanes * size_of(f.result)
     if f.ending != AS_IS:
-        cells.value = finished(f, cells, cells.value)
+        cells.value = finished(f, cells, f.uniform)
     if whole:
         v_store_low(p, cells.value, size)
     else:
@@ -171,7 +186,8 @@ cdef inline void finish(
     cdef Finisher f = finisher(task, ending, lane, work, result)
     cdef int lanes = VECTOR_BYTES // size_of(work)
     cdef Cells cells
-    cdef vec factors
+    cdef vec divisor = f.uniform
+    cdef const char* factors = task.factors
     cdef Block b = block[0]
     cdef Py_ssize_t i, j, k
     cdef const char* p
@@ -182,12 +198,12 @@ cdef inline void finish(
             q = b.target + k * b.outer.target_step + j * b.inner.target_step
             i = 0
             while i < b.run:
-                cells.value = cells.twin = factors = v_load(p + i * size_of(lane))
+                cells.value = cells.twin = v_load(p + i * size_of(lane))
                 if f.tallies:
                     cells.twin = v_load(p + i * size_of(lane) + f.twin)
-                if f.divisors != NULL:
-                    factors = v_load(f.divisors + i * size_of(work))
-                put(q + i * size_of(result), finished(&f, cells, factors), b.run - i, lanes, result, hot)
+                if f.varies:
+                    divisor = divisor_for(&f, v_load(factors + i * size_of(work)))
+                put(q + i * size_of(result), finished(&f, cells, divisor), b.run - i, lanes, result, hot)
                 i += lanes
 
 

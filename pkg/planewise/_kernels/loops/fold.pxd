@@ -28,7 +28,7 @@ cdef inline void fold_long(
 ) noexcept nogil:
     """The last vector of a run overlaps the one before it, and the first may too, to align the rest."""
     cdef int lanes = VECTOR_BYTES // size_of(r.lane), t
-    cdef Py_ssize_t last = block.run - lanes, second = task.second_lane, ahead = task.ahead, i, following, k, _
+    cdef Py_ssize_t last = block.run - lanes, second = task.reading.second_lane, ahead = task.reading.ahead, i, following, k, _
     cdef const char* p
     cdef char* q
     cdef Cells cells

@@ -7,50 +7,54 @@ from planewise._kernels.codes cimport *
 from planewise._kernels.loops.cells cimport *
 from planewise._kernels.loops.finish cimport Finisher, emit
 from planewise._kernels.loops.vector cimport *
-from planewise._kernels.tasks cimport SLIDE_WINDOWS, Block, FoldTask, Slide
+from planewise._kernels.tasks cimport SLIDE_WINDOWS, Block, SlideTask
 
 
-cdef inline Cells read_pair(const Reducer* r, const char* p, Py_ssize_t tap, Py_ssize_t step, int lanes) noexcept nogil:
-    cdef Cells first = read(r, p, tap, lanes, False)
-    return combine(r, first, read(r, p, tap + step, lanes, False))
+cdef inline Cells cells_at(const Reducer* r, const char* p, Py_ssize_t tap, bint common) noexcept nogil:
+    return read(r, p, tap, VECTOR_BYTES // size_of(r.lane), common)
+
+
+cdef inline Cells pair_at(const Reducer* r, const char* p, Py_ssize_t tap, Py_ssize_t step, bint common) noexcept nogil:
+    return combine(r, cells_at(r, p, tap, common), cells_at(r, p, tap + step, common))
 
 
 cdef inline void slide_vector(
-    const Reducer* r, const Finisher* f, const Slide* s, const char* p, char* q, int lanes
+    const Reducer* r, const Finisher* f, const SlideTask* s, const char* p, char* q, bint common
 ) noexcept nogil:
-    cdef Py_ssize_t tap = s.core_start, step = s.step
-    cdef Cells core = read(r, p, tap, lanes, False), after = nothing(r)
+    cdef Py_ssize_t tap = s.before * s.step, step = s.step
+    cdef Cells core = cells_at(r, p, tap, common), after = nothing(r)
     cdef Cells windows[SLIDE_WINDOWS]
     cdef int left = s.core - 1, j
     while left >= 4:
-        after = combine(r, read_pair(r, p, tap + step, step, lanes), read_pair(r, p, tap + 3 * step, step, lanes))
+        after = combine(r, pair_at(r, p, tap + step, step, common), pair_at(r, p, tap + 3 * step, step, common))
         core = combine(r, core, after)
         tap, left = tap + 4 * step, left - 4
     while left:
         tap, left = tap + step, left - 1
-        core = combine(r, core, read(r, p, tap, lanes, False))
+        core = combine(r, core, cells_at(r, p, tap, common))
 
     windows[SLIDE_WINDOWS - 1] = core
     for j in range(1, SLIDE_WINDOWS):
         if j <= s.before:
-            core = combine(r, read(r, p, s.core_start - j * step, lanes, False), core)
+            core = combine(r, cells_at(r, p, (s.before - j) * step, common), core)
         windows[SLIDE_WINDOWS - 1 - j] = core
     for j in range(SLIDE_WINDOWS):
         if 1 <= j <= s.after:
-            core = read(r, p, tap + j * step, lanes, False)
+            core = cells_at(r, p, tap + j * step, common)
             if j > 1:
                 core = combine(r, after, core)
             after = core
         if j and s.after:
             windows[j] = combine(r, windows[j], after)
-        emit(r, f, q + j * s.target_step, placed(r, windows[j], p), lanes, False)
+        emit(r, f, q + j * s.target_step, placed(r, windows[j], p), VECTOR_BYTES // size_of(r.lane), True)
 
 
-cdef inline void slide(const Reducer* r, const Finisher* f, const Block* block, const FoldTask* task) noexcept nogil:
-    cdef int full = VECTOR_BYTES // size_of(r.lane), lanes = min(block.run, full)
-    cdef Py_ssize_t last = block.run - lanes, second = task.second_lane, i, following, j, k
+cdef inline void slide(const Reducer* r, const Finisher* f, const Block* block, const SlideTask* task, bint common) noexcept nogil:
+    """The run must be a vector or more. `common` promises that the source type is a constant."""
+    cdef int lanes = VECTOR_BYTES // size_of(r.lane)
+    cdef Py_ssize_t last = block.run - lanes, second = task.reading.second_lane, i, following, j, k
     cdef Block b = block[0]
-    cdef Slide s = task.slide
+    cdef SlideTask s = task[0]
     cdef const char* p
     cdef char* q
     for k in range(b.outer.count):
@@ -59,7 +63,7 @@ cdef inline void slide(const Reducer* r, const Finisher* f, const Block* block, 
             q = b.target + k * b.outer.target_step + j * b.inner.target_step
             i, following = 0, second
             while True:
-                slide_vector(r, f, &s, p + i * size_of(r.source), q + i * size_of(r.lane), lanes)
+                slide_vector(r, f, &s, p + i * size_of(r.source), q + i * size_of(r.lane), common)
                 if i == last:
                     break
-                i, following = min(following, last), following + full
+                i, following = min(following, last), following + lanes

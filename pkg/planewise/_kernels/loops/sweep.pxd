@@ -1,102 +1,171 @@
-"""The sweep loop: windows that lie across lanes are brought into line by table lookups."""
+"""The sweep loop: fold a few rows in registers, then line up the windows along them by table lookups."""
 
 from libc.stdint cimport uint8_t
 
 from planewise._kernels.codes cimport *
 from planewise._kernels.loops.cells cimport *
-from planewise._kernels.loops.finish cimport Finisher, finished
+from planewise._kernels.loops.finish cimport Finisher, divisor_for, finished
 from planewise._kernels.loops.vector cimport *
-from planewise._kernels.tasks cimport Block, SweepTask
+from planewise._kernels.tasks cimport Block, Loop, Segment, SweepTask
 
 
-# Two adjacent sections of the source, and their twins.
-ctypedef struct Reach:
-    Cells low
-    Cells high
+# The constants of a loop. Only one with `few` lookups keeps its tables in registers, and it does
+# not mind the end of the source.
+ctypedef struct Shape:
+    int rows
+    int lookups
+    bint shared
+    bint few
 
 
-cdef inline Reach reach(const Reducer* r, const char* p, Py_ssize_t step) noexcept nogil:
-    cdef Py_ssize_t twin = r.twin if has_twin(r) else 0
-    cdef Reach near
-    near.low.value, near.high.value = v_load_sections(p, step), v_load_sections(p + TABLE_BYTES, step)
-    near.low.twin, near.high.twin = v_load_sections(p + twin, step), v_load_sections(p + twin + TABLE_BYTES, step)
-    return near
+cdef inline Cells read_section(
+    const Reducer* r, const char* p, Py_ssize_t tap, Py_ssize_t step, int lanes, bint safe
+) noexcept nogil:
+    cdef int width = TABLE_BYTES // size_of(r.lane) * size_of(r.source)
+    cdef Cells cells
+    if safe:
+        cells.value = v_load_sections(p + tap, step, width)
+    else:
+        cells.value = v_load_section_parts(p + tap, step, width, lanes * size_of(r.source), r.end)
+    if r.prepare != READY:
+        return prepared(r, cells.value, tap)
+    cells.twin = v_load_sections(p + tap + r.twin, step, width) if has_twin(r) else cells.value
+    return cells
 
 
-cdef inline Cells look_up(const Reducer* r, Reach near, vec table, bint shared) noexcept nogil:
+cdef inline Cells fold_rows(
+    const Reducer* r, Shape shape, const char* p, const Py_ssize_t* taps, Py_ssize_t step, int lanes
+) noexcept nogil:
+    cdef Cells total = read_section(r, p, taps[0], step, lanes, shape.few)
+    cdef vec jump
+    cdef int t
+    for t in range(1, shape.rows):
+        total = combine(r, total, read_section(r, p, taps[t], step, lanes, shape.few))
+    total = placed(r, total, p)
+    if r.operator == BEST and r.prepare != READY and TABLE_BYTES < VECTOR_BYTES:
+        jump = v_bits(step // size_of(r.source) - TABLE_BYTES // size_of(r.lane), r.lane)
+        total.twin = v_add(total.twin, v_and(jump, v_mask_from(TABLE_BYTES)), r.lane)
+    return total
+
+
+cdef inline void reach(
+    const Reducer* r, Shape shape, const char* p, const Py_ssize_t* taps, Py_ssize_t step, Py_ssize_t lanes, Cells* near
+) noexcept nogil:
+    """Load the one or two sections that hold so many lanes."""
+    cdef int section = TABLE_BYTES // size_of(r.lane)
+    near[0] = near[1] = fold_rows(r, shape, p, taps, step, min(lanes, section))
+    if lanes > section:
+        near[1] = fold_rows(r, shape, p + section * size_of(r.source), taps, step, min(lanes - section, section))
+
+
+cdef inline Cells look_up(const Reducer* r, Shape shape, const Cells* near, vec table) noexcept nogil:
     # The shared tables of an extremum have no unused lanes: they repeat a cell instead.
-    cdef bint fills = not shared or r.operator == SUM or r.operator == TALLY
+    cdef bint fills = not shape.shared or r.operator == SUM or r.operator == TALLY
     cdef Cells cells = nothing(r)
-    cells.value = v_lookup_pair(near.low.value, near.high.value, table, cells.value, fills)
-    cells.twin = v_lookup_pair(near.low.twin, near.high.twin, table, cells.twin, fills)
+    cells.value = v_lookup_pair(near[0].value, near[1].value, table, cells.value, fills)
+    cells.twin = v_lookup_pair(near[0].twin, near[1].twin, table, cells.twin, fills)
     return cells
 
 
 cdef inline vec table_at(const uint8_t* tables, int t) noexcept nogil:
-    return v_load_sections(<const char*>tables + t * TABLE_BYTES, 0)
+    return v_load_sections(<const char*>tables + t * TABLE_BYTES, 0, TABLE_BYTES)
 
 
-cdef inline void sweep_with(
-    const Reducer* r, const Finisher* f, const Block* block, const SweepTask* task, int count, bint shared, bint few
+cdef inline Cells sweep_vector(
+    const Reducer* r, Shape shape, const Segment* segment, const vec* tables,
+    const char* p, const Py_ssize_t* taps, Py_ssize_t step
 ) noexcept nogil:
-    cdef int sections = VECTOR_BYTES // TABLE_BYTES, shrink = size_of(r.lane) // size_of(f.result), t
-    cdef int size = block.run * size_of(f.result)
-    cdef const uint8_t* tables = task.tables
-    cdef const Py_ssize_t* offsets = task.offsets
-    cdef const char* origin = task.target_origin
-    cdef Block b = block[0]
+    cdef Reducer lanes = r[0]
+    cdef Cells near[2]
+    cdef Cells found[2]
+    cdef Cells total = nothing(r)
+    cdef Py_ssize_t offset
+    cdef int t = 0, i
+    lanes.prepare = READY  # the lookups are not in the order of their positions
+    if shape.shared:
+        reach(r, shape, p, taps, step, segment.reach, near)
+        total = look_up(r, shape, near, tables[0] if shape.few else table_at(segment.tables, 0))
+        t = 1
+    while t < shape.lookups:
+        # In pairs, which halves both the chain of latencies and the rounding error.
+        found[0] = found[1] = total
+        for i in range(2):
+            if t + i < shape.lookups:
+                if not shape.shared:
+                    offset = segment.offsets[t + i]
+                    reach(r, shape, p + offset * size_of(r.source), taps, step, segment.reach - offset, near)
+                found[i] = look_up(r, shape, near, tables[t + i] if shape.few else table_at(segment.tables, t + i))
+        if t + 1 < shape.lookups:
+            found[0] = combine(&lanes, found[0], found[1])
+        total = combine(&lanes, total, found[0])
+        t += 2
+    return total
+
+
+cdef inline void sweep_segment(
+    const Reducer* r, const Finisher* f, const Block* block, const SweepTask* task, const Segment* given, Shape shape
+) noexcept nogil:
+    cdef int sections = VECTOR_BYTES // TABLE_BYTES, width = TABLE_BYTES // size_of(r.lane) * size_of(f.result), t
+    cdef Segment segment = given[0]
+    cdef int size = segment.lanes * size_of(f.result)
+    cdef Loop outer = block.outer, middle = block.inner
+    cdef Loop inner = Loop(segment.count, task.source_step * size_of(r.source), task.target_step * size_of(f.result))
+    cdef Py_ssize_t few_taps[3]
+    cdef const Py_ssize_t* taps = task.taps
+    cdef vec tables[3]
+    cdef vec divisor = v_bits(0, I32)
+    cdef Py_ssize_t j, k, left, step, ahead = task.reading.ahead
     cdef const char* p
     cdef char* q
-    cdef Py_ssize_t k, left, step
-    cdef vec in_registers[5]
-    cdef vec factors = v_bits(0, I32)
-    cdef Reach near
-    cdef Cells total, one, other
-    for t in range(count if few else 0):
-        in_registers[t] = table_at(tables, t)
-    b.source += offsets[0] if shared else 0
-    for k in range(b.outer.count):
-        p, q = b.source + k * b.outer.source_step, b.target + k * b.outer.target_step
-        left = b.inner.count
-        while left > 0:
-            # Each section takes one turn of the loop; an odd last turn is taken twice.
-            step = b.inner.source_step if left >= sections else 0
-            near = reach(r, p if shared else p + offsets[0], step)
-            total = look_up(r, near, in_registers[0] if few else table_at(tables, 0), shared)
-            t = 1
-            while t < count:
-                if not shared:
-                    near = reach(r, p + offsets[t], step)
-                one = look_up(r, near, in_registers[t] if few else table_at(tables, t), shared)
-                if t + 1 < count:
-                    if not shared:
-                        near = reach(r, p + offsets[t + 1], step)
-                    other = look_up(r, near, in_registers[t + 1] if few else table_at(tables, t + 1), shared)
-                    one = combine(r, one, other)
-                total = combine(r, total, one)
-                t += 2
-            step = b.inner.target_step if left >= sections else 0
-            if f.ending != AS_IS:
-                if f.divisors != NULL:
-                    factors = v_load_sections(f.divisors + (q - origin) * shrink, step * shrink)
-                total.value = finished(f, total, factors)
-            v_store_sections(q, step, total.value, size, TABLE_BYTES // shrink)
-            if has_twin(r):
-                v_store_sections(q + r.twin, step, total.twin, size, TABLE_BYTES)
-            p += sections * b.inner.source_step
-            q += sections * b.inner.target_step
-            left -= sections
+    cdef Cells cells
+    if inner.count < min(middle.count, 6):
+        outer, middle, inner = inner, outer, middle
+    if shape.few:
+        for t in range(shape.lookups):
+            tables[t] = table_at(segment.tables, t)
+        for t in range(shape.rows):
+            few_taps[t] = taps[t]
+        taps = few_taps
+    if f.ending == MEAN or f.ending == SMALL_MEAN:
+        divisor = divisor_for(f, v_load_sections(segment.counts, 0, TABLE_BYTES))
+    for k in range(outer.count):
+        for j in range(middle.count):
+            p = block.source + segment.source * size_of(r.source) + k * outer.source_step + j * middle.source_step
+            q = block.target + segment.target * size_of(f.result) + k * outer.target_step + j * middle.target_step
+            left = inner.count
+            while left > 0:
+                for t in range(shape.rows if ahead else 0):
+                    v_prefetch(p + taps[t] + ahead)
+                    v_prefetch(p + taps[t] + ahead + 64)
+                # Each section takes one turn of the loop; an odd last turn is taken twice.
+                step = inner.source_step if left >= sections else 0
+                cells = sweep_vector(r, shape, &segment, tables, p, taps, step)
+                if f.ending != AS_IS:
+                    cells.value = finished(f, cells, divisor)
+                step = inner.target_step if left >= sections else 0
+                v_store_sections(q, step, cells.value, size, width)
+                if has_twin(r):
+                    v_store_sections(q + r.twin, step, cells.twin, size, width)
+                p += sections * inner.source_step
+                q += sections * inner.target_step
+                left -= sections
 
 
-cdef inline void sweep(const Reducer* r, const Finisher* f, const Block* block, const SweepTask* task) noexcept nogil:
-    """The run is the number of lanes to store from each section."""
-    if not task.shared:
-        sweep_with(r, f, block, task, task.count, False, False)
-    elif task.count == 2:
-        sweep_with(r, f, block, task, 2, True, True)
-    elif task.count == 3:
-        sweep_with(r, f, block, task, 3, True, True)
-    elif task.count == 5:
-        sweep_with(r, f, block, task, 5, True, True)
-    else:
-        sweep_with(r, f, block, task, task.count, True, False)
+cdef inline void sweep(
+    const Reducer* r, const Finisher* f, const Block* block, const SweepTask* task, bint common
+) noexcept nogil:
+    """The block's loops go over rows. `common` promises that the source type is a constant."""
+    cdef const Segment* segment
+    cdef int i, square
+    for i in range(task.segment_count):
+        segment = &task.segments[i]
+        square = task.count if common and task.safe and segment.lookups == task.count else 0
+        if not segment.shared:
+            if r.prepare == READY:
+                sweep_segment(r, f, block, task, segment, Shape(1, segment.lookups, False, False))
+        elif square == 2:
+            sweep_segment(r, f, block, task, segment, Shape(2, 2, True, True))
+        elif square == 3:
+            sweep_segment(r, f, block, task, segment, Shape(3, 3, True, True))
+        else:
+            sweep_segment(r, f, block, task, segment, Shape(task.count, segment.lookups, True, False))

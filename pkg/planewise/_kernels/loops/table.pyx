@@ -6,75 +6,66 @@ from libc.stdint cimport uint64_t
 from planewise._kernels.codes cimport *
 from planewise._kernels.loops.finish cimport finish, finish_wide_mean, number
 from planewise._kernels.loops.move cimport move, shuffle
-from planewise._kernels.loops.reducers cimport finishing_elements, finishing_lanes, keys, lanes, norms, sums
+from planewise._kernels.loops.reducers cimport any_task, finishing_elements, finishing_lanes, keys, lanes, norms, sums
 from planewise._kernels.loops.scatter cimport index_range, scatter
 from planewise._kernels.loops.vector cimport TABLE_BYTES, VECTOR_BYTES
 from planewise._kernels.tasks cimport *
 
 
-# One function for each family keeps them small enough to compile quickly.
+# A function for each method and family keeps them small enough to compile quickly and well.
 
-cdef void fold_lanes(const Block* b, const Reading* task) noexcept nogil:
-    lanes(b, task, FOLD)
-
-
-cdef void fold_keys(const Block* b, const Reading* task) noexcept nogil:
-    keys(b, task, FOLD)
+cdef void reduce_lanes(const Block* b, const any_task* task) noexcept nogil:
+    lanes(b, task)
 
 
-cdef void fold_sums(const Block* b, const Reading* task) noexcept nogil:
-    sums(b, task, FOLD)
+cdef void reduce_keys(const Block* b, const any_task* task) noexcept nogil:
+    keys(b, task)
 
 
-cdef void fold_norms(const Block* b, const Reading* task) noexcept nogil:
-    norms(b, task, FOLD)
+cdef void reduce_sums(const Block* b, const any_task* task) noexcept nogil:
+    sums(b, task)
 
 
-cdef bint fold_finishing(const Block* b, const Reading* task) noexcept nogil:
-    return finishing_lanes(b, task, FOLD) if task.recipe.prepare == READY else finishing_elements(b, task)
+cdef void reduce_norms(const Block* b, const any_task* task) noexcept nogil:
+    norms(b, task)
 
 
-cdef bint sweep_finishing(const Block* b, const Reading* task) noexcept nogil:
-    return finishing_lanes(b, task, SWEEP)
-
-
-cdef void fold_loop(const Block* b, const void* any_task) noexcept nogil:
-    cdef const Reading* task = <const Reading*>any_task
-    if task.finishing != NULL:
-        fold_finishing(b, task)
-    elif task.recipe.prepare == READY:
-        fold_lanes(b, task)
-    elif task.recipe.prepare <= SQUARE:
-        fold_sums(b, task)
-    elif task.recipe.prepare <= POWER:
-        fold_norms(b, task)
+cdef bint reduce_and_finish(const Block* b, const any_task* task) noexcept nogil:
+    if any_task is SlideTask:
+        return False
     else:
-        fold_keys(b, task)
+        return finishing_lanes(b, task) if task.reading.recipe.prepare == READY else finishing_elements(b, task)
 
 
-cdef void slide_loop(const Block* b, const void* any_task) noexcept nogil:
-    cdef const Reading* task = <const Reading*>any_task
-    if task.recipe.prepare == READY:
-        lanes(b, task, SLIDE)
-    elif task.recipe.prepare <= SQUARE:
-        sums(b, task, SLIDE)
-    elif task.recipe.prepare <= POWER:
-        norms(b, task, SLIDE)
+cdef inline void reduce(const Block* b, const any_task* task) noexcept nogil:
+    cdef Prepare prepare = task.reading.recipe.prepare
+    if task.reading.finishing != NULL:
+        reduce_and_finish(b, task)
+    elif prepare == READY:
+        reduce_lanes(b, task)
+    elif prepare == WIDEN or prepare == SQUARE:
+        reduce_sums(b, task)
+    elif prepare == NORM or prepare == POWER:
+        reduce_norms(b, task)
     else:
-        keys(b, task, SLIDE)
+        reduce_keys(b, task)
 
 
-cdef void sweep_loop(const Block* b, const void* any_task) noexcept nogil:
-    cdef const Reading* task = <const Reading*>any_task
-    if task.finishing != NULL:
-        sweep_finishing(b, task)
-    else:
-        lanes(b, task, SWEEP)
+cdef void fold_loop(const Block* b, const void* task) noexcept nogil:
+    reduce(b, <const FoldTask*>task)
 
 
-cdef bint can_finish(const Reading* task, Method method) noexcept nogil:
+cdef void slide_loop(const Block* b, const void* task) noexcept nogil:
+    reduce(b, <const SlideTask*>task)
+
+
+cdef void sweep_loop(const Block* b, const void* task) noexcept nogil:
+    reduce(b, <const SweepTask*>task)
+
+
+cdef bint can_finish(const FoldTask* task) noexcept nogil:
     cdef Block empty = Block(NULL, NULL, Loop(0, 0, 0), Loop(0, 0, 0), 1)
-    return fold_finishing(&empty, task) if method == FOLD else method == SWEEP and sweep_finishing(&empty, task)
+    return reduce_and_finish(&empty, task)
 
 
 cdef inline void finish_integer_lanes(const Block* b, const FinishTask* task, Type lane) noexcept nogil:

@@ -27,9 +27,10 @@ cdef extern from "vector/vector.h" nogil:
     # Any 1 to VECTOR_BYTES bytes. The load may read on, but never up to `end`.
     vec v_load_part(const char* p, int size, const char* end)
     void v_store_part(char* p, vec v, int size)
-    # Section i of the vector is at p + i * step.
-    vec v_load_sections(const char* p, Py_ssize_t step)
-    # The first `size` bytes of each section, which are `width` apart in v after narrowing.
+    # Section i is at p + i * step. In the vector they are `width` apart, which is less than
+    # TABLE_BYTES before widening or after narrowing.
+    vec v_load_sections(const char* p, Py_ssize_t step, int width)
+    vec v_load_section_parts(const char* p, Py_ssize_t step, int width, int size, const char* end)
     void v_store_sections(char* p, Py_ssize_t step, vec v, int size, int width)
 
     vec v_add(vec a, vec b, Type lane)

@@ -32,7 +32,6 @@ ctypedef struct Context:
     Py_ssize_t ahead  # how far ahead to prefetch the caller's array
     FinishTask* finishing  # for a last pass that also finishes, or NULL
     double divisor_per_tap  # 0 unless that pass's taps count in the divisor
-    const char* target_origin
 
 
 cdef void run_pass(const Context* context, Pass step, Work* work, char* free) noexcept nogil

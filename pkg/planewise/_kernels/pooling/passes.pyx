@@ -2,10 +2,10 @@
 
 from planewise._kernels.codes cimport *
 from planewise._kernels.machine cimport loops
-from planewise._kernels.nest cimport Nest, build_nest, walk, walk_loops
+from planewise._kernels.nest cimport Nest, build_nest, walk_loops
 from planewise._kernels.pooling.geometry cimport *
 from planewise._kernels.pooling.sweeps cimport run_sweep
-from planewise._kernels.tasks cimport MAX_TAPS, SLIDE_WINDOWS, Block, BlockLoop, FoldTask, Reading, SweepTask
+from planewise._kernels.tasks cimport MAX_TAPS, SLIDE_WINDOWS, BlockLoop, FoldTask, Reading, SlideTask, SweepTask
 
 
 cdef Py_ssize_t LADDER_BYTES = 12 << 10  # so that two such buffers stay in the first cache
@@ -14,21 +14,21 @@ cdef Py_ssize_t LADDER_BYTES = 12 << 10  # so that two such buffers stay in the 
 cdef inline Py_ssize_t start_reading(const Context* context, const Recipe* recipe, Reading* reading) noexcept nogil:
     """Fill in a task, and return the size of what it writes."""
     reading.recipe, reading.finishing, reading.twin = recipe, context.finishing, context.twin
-    reading.origin = context.origin
+    reading.origin, reading.ahead = context.origin, context.ahead if recipe != context.ready else 0
     reading.end = context.source_end if context.in_source and recipe != context.ready else context.scratch_end
     return size_of(recipe.lane if context.finishing == NULL else context.finishing.finish.result)
 
 
 cdef inline void run_folds(
-    const Context* context, const Work* work, FoldTask* task, BlockLoop loop, Py_ssize_t misfit
+    const Context* context, const Work* work, Reading* task, BlockLoop loop, Py_ssize_t misfit
 ) noexcept nogil:
     """`misfit` has the bits of all the distances between taps."""
     cdef const Recipe* recipe = work.recipe
-    cdef Py_ssize_t size = size_of(recipe.source), lanes = loops.vector_bytes >> (size_of(recipe.lane) // 2 - (size_of(recipe.lane) == 8))
+    cdef Py_ssize_t size = size_of(recipe.source), lanes = <unsigned>loops.vector_bytes // size_of(recipe.lane)
     cdef Nest nest
     cdef int level
-    build_nest(&nest, work.dims, AXES, size, start_reading(context, recipe, &task.reading))
-    task.second_lane, task.ahead = lanes, context.ahead if recipe != context.ready else 0
+    build_nest(&nest, work.dims, AXES, size, start_reading(context, recipe, task))
+    task.second_lane = lanes
     if nest.run >= 6 * lanes:
         # A load that straddles two cache lines counts double, so align those of long runs if all can be.
         for level in range(nest.depth):
@@ -45,7 +45,7 @@ cdef void fold(const Context* context, const Work* work, FoldTask* task) noexcep
         misfit |= task.taps[t]
     if context.finishing != NULL and context.divisor_per_tap:
         context.finishing.divisor = context.divisor_per_tap * task.count
-    run_folds(context, work, task, loops.fold, misfit)
+    run_folds(context, work, &task.reading, loops.fold, misfit)
 
 
 cdef inline void set_taps(FoldTask* task, int count, Py_ssize_t step) noexcept nogil:
@@ -106,12 +106,30 @@ cdef inline Group aim(
     return group
 
 
+cdef void sweep(const Context* context, const Work* work, const FoldTask* rows) noexcept nogil:
+    cdef SweepTask task
+    cdef Py_ssize_t size = start_reading(context, work.recipe, &task.reading), channels = context.sweep.channels
+    cdef Nest nest
+    if context.finishing != NULL and context.divisor_per_tap:
+        context.finishing.divisor = context.divisor_per_tap * rows.count
+    task.count, task.taps = rows.count, rows.taps
+    build_nest(&nest, work.dims, WIDTH, 0, 0)
+    run_sweep(
+        context.sweep, &task, context.tile.outputs[WIDTH], &nest,
+        work.source - context.tile.inputs[WIDTH].start * channels * size_of(work.recipe.source),
+        work.target - context.tile.outputs[WIDTH].start * channels * size,
+    )
+
+
 cdef void fold_axes(
-    const Context* context, int axis, int stop_axis, Work* work, FoldTask* before, char* free
+    const Context* context, int axis, Pass rest, Work* work, FoldTask* before, char* free
 ) noexcept nogil:
     """Reduce adjacent axes at once, with each tap `before` them repeated along each."""
-    if axis == stop_axis:
+    if axis == rest.stop_axis or before.count == 0:
         fold(context, work, before)
+        return
+    if axis == WIDTH and rest.method == SWEEP:
+        sweep(context, work, before)
         return
     cdef const char* source = work.source
     cdef char* target = work.target
@@ -130,7 +148,7 @@ cdef void fold_axes(
             for i in range(before.count):
                 for t in range(group.taps):
                     task.taps[i * group.taps + t] = before.taps[i] + t * step
-            fold_axes(context, axis + 1, stop_axis, work, &task, free)
+            fold_axes(context, axis + 1, rest, work, &task, free)
         output += group.outputs
     work.dims[axis] = dim
 
@@ -143,13 +161,17 @@ cdef void slide(const Context* context, int axis, Work* work, char* free) noexce
     cdef Py_ssize_t output = outputs.start, sets, start, stop
     cdef const char* source = work.source
     cdef char* target = work.target
-    cdef FoldTask task
+    cdef SlideTask task
+    cdef Nest inside
     start, stop = window_start(w, outputs.start), window_start(w, outputs.stop - 1)
-    if length(outputs) < SLIDE_WINDOWS or start + w.kernel <= inputs.start or stop >= inputs.stop:
-        set_taps(&task, 1, 0)  # too few windows, or some have no cell here
-        fold_axes(context, axis, axis + 1, work, &task, free)
+    build_nest(&inside, &work.dims[axis + 1], CHANNEL - axis, size_of(work.recipe.source), size_of(work.recipe.lane))
+    if (
+        length(outputs) < SLIDE_WINDOWS or inside.run * size_of(work.recipe.lane) < loops.vector_bytes
+        or start + w.kernel <= inputs.start or stop >= inputs.stop  # some window has no cell here
+    ):
+        run_pass(context, Pass(FOLD, axis, axis + 1), work, free)
         return
-    task.slide.step, task.slide.target_step = step, target_step
+    task.step, task.target_step = step, target_step
     while output < outputs.stop:
         output = min(output, outputs.stop - SLIDE_WINDOWS)
         start = window_start(w, output)
@@ -159,12 +181,11 @@ cdef void slide(const Context* context, int axis, Work* work, char* free) noexce
         if start >= inputs.start and stop <= inputs.stop:
             sets += min(inputs.stop - stop, outputs.stop - output - SLIDE_WINDOWS) // SLIDE_WINDOWS
         start, stop = max(start, inputs.start), min(stop, inputs.stop)
-        task.slide.before, task.slide.core, task.slide.after = core.start - start, length(core), stop - core.stop
-        task.slide.core_start = task.slide.before * step
+        task.before, task.core, task.after = core.start - start, length(core), stop - core.stop
         work.source = source + (start - inputs.start) * step
         work.target = target + (output - outputs.start) * target_step
         work.dims[axis] = Loop(sets, SLIDE_WINDOWS * step, SLIDE_WINDOWS * target_step)
-        run_folds(context, work, &task, loops.slide, step)
+        run_folds(context, work, &task.reading, loops.slide, step)
         output += sets * SLIDE_WINDOWS
     work.dims[axis] = Loop(length(outputs), step, target_step)
 
@@ -261,38 +282,10 @@ cdef void pad_cells(const Context* context, int axis, const Work* work, Range re
         fold_line(context, &padding, 0, 0, 0, NULL)
 
 
-cdef void sweep_rows(const Block* block, const void* any_context) noexcept nogil:
-    cdef const Context* context = <const Context*>any_context
-    cdef const Sweep* sweep = context.sweep
-    cdef SweepTask task
-    cdef Py_ssize_t size = start_reading(context, context.ready, &task.reading), rest, _
-    cdef Range outputs = context.tile.outputs[WIDTH]
-    cdef const Loop* rows = &block.inner
-    cdef const char* source = block.source - context.tile.inputs[WIDTH].start * sweep.channels * sweep.lane_size
-    cdef char* target = block.target - outputs.start * sweep.channels * size
-    cdef Loop bundles, once = Loop(1, 0, 0)
-    task.target_origin = context.target_origin
-    for _ in range(block.outer.count):
-        if sweep.rows == 1 or rows.target_step != outputs.stop * sweep.channels * size:
-            run_sweep(sweep, &task, outputs, rows, source, target, size)
-        else:
-            bundles = Loop(rows.count // sweep.rows, sweep.rows * rows.source_step, sweep.rows * rows.target_step)
-            rest = rows.count - bundles.count * sweep.rows
-            if bundles.count:
-                run_sweep(sweep, &task, Range(0, sweep.rows * outputs.stop), &bundles, source, target, size)
-            if rest:
-                run_sweep(
-                    sweep, &task, Range(0, rest * outputs.stop), &once,
-                    source + bundles.count * bundles.source_step, target + bundles.count * bundles.target_step, size,
-                )
-        source += block.outer.source_step
-        target += block.outer.target_step
-
-
 cdef void collapse(const Context* context, Work* work, char* free) noexcept nogil:
     """For windows of many small pixels: fold each into one vector, then halve those together."""
     cdef Range outputs = context.tile.outputs[WIDTH]
-    cdef Py_ssize_t channels = work.dims[CHANNEL].count, pixel_size = channels * context.sweep.lane_size
+    cdef Py_ssize_t channels = work.dims[CHANNEL].count, pixel_size = channels * size_of(work.recipe.lane)
     cdef Py_ssize_t pixels = 1, fewest = loops.vector_bytes // pixel_size, output = outputs.start, size
     cdef Group group
     while output < outputs.stop:
@@ -320,10 +313,12 @@ cdef void collapse(const Context* context, Work* work, char* free) noexcept nogi
 
     cdef SweepTask task
     start_reading(context, context.ready, &task.reading)
-    dim = Loop(1, 0, 0)
+    cdef Py_ssize_t tap = 0
+    cdef Nest once
+    task.count, task.taps, once.depth = 1, &tap, 0
     while pixels > 1:
         pixels, size = pixels // 2, size // 2
-        run_sweep(context.sweep, &task, Range(0, size // pixel_size), &dim, folded, halved, lane_size)
+        run_sweep(context.sweep, &task, Range(0, size // pixel_size), &once, folded, halved)
         folded, halved = halved, folded
     part = work[0]
     pack_target(part.dims, lane_size)
@@ -336,13 +331,11 @@ cdef void collapse(const Context* context, Work* work, char* free) noexcept nogi
 
 cdef void run_pass(const Context* context, Pass step, Work* work, char* free) noexcept nogil:
     cdef FoldTask itself
-    if step.method == FOLD:
+    if step.method == FOLD or step.method == SWEEP:
         set_taps(&itself, 1, 0)
-        fold_axes(context, step.first_axis, step.stop_axis, work, &itself, free)
+        fold_axes(context, step.first_axis, step, work, &itself, free)
     elif step.method == SLIDE:
         slide(context, step.first_axis, work, free)
-    elif step.method == SWEEP:
-        walk(work.dims, WIDTH, 0, 0, sweep_rows, context, work.source, work.target)
     elif step.method == LADDER:
         ladder(context, step.first_axis, work, free)
     else:

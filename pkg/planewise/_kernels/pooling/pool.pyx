@@ -28,6 +28,7 @@ ctypedef struct PoolPlan:
     Recipe recipe
     Finish finish
     double divisor  # the factor common to all windows; 0 for no division
+    bint varies  # whether a table, or that of a sweep, has a further factor for each element
     int table_axis  # the first axis of the table of divisors, or AXES
     Py_ssize_t table_step
     IndexTask numbering
@@ -45,13 +46,13 @@ ctypedef struct PoolPlan:
     Py_ssize_t tile_bytes  # of a whole tile in lanes
 
 
-def can_finish(Recipe recipe, Finish finish, Method method):
-    """Whether there is a loop that reduces by this method and finishes too."""
-    cdef FinishTask finishing = FinishTask(&recipe, &finish, 1, NULL, 0)
-    cdef FoldTask task  # the largest kind of task
+def can_finish(Recipe recipe, Finish finish):
+    """Whether folds and sweeps by this recipe have loops that finish too."""
+    cdef FinishTask finishing = FinishTask(&recipe, &finish, 1, False, NULL, 0)
+    cdef FoldTask task
     memset(&task, 0, sizeof(task))
     task.reading.recipe, task.reading.finishing = &recipe, &finishing
-    return loops.can_finish(&task.reading, method)
+    return loops.can_finish(&task)
 
 
 @cython.final
@@ -224,7 +225,7 @@ cdef class PoolJob(Job):
         cdef const PoolPlan* plan = &self.plan
         cdef Py_ssize_t position = 0
         cdef char* target
-        cdef FinishTask finishing = FinishTask(&plan.recipe, &plan.finish, plan.divisor, NULL, 0)
+        cdef FinishTask finishing = FinishTask(&plan.recipe, &plan.finish, plan.divisor, plan.varies, NULL, 0)
         cdef Mover mover
         cdef Work work
         cdef int axis, i
@@ -256,7 +257,7 @@ cdef class PoolJob(Job):
                     work.dims[axis].target_step = result.dims[axis].target_step
             work.target = target
             if plan.fused and i + 1 == self.pass_count:
-                context.finishing, context.target_origin = &finishing, target
+                context.finishing = &finishing
                 self.finish(context, tile, DEPTH, &work, &finishing)
                 context.finishing = NULL
             else:
@@ -284,7 +285,7 @@ cdef class PoolJob(Job):
         """Make results of the dense lanes that are the source of the work."""
         cdef const PoolPlan* plan = &self.plan
         cdef char* array = arrays.target_indices if indices else arrays.target
-        cdef FinishTask task = FinishTask(&plan.recipe, &plan.finish, plan.divisor, NULL, arrays.twin)
+        cdef FinishTask task = FinishTask(&plan.recipe, &plan.finish, plan.divisor, plan.varies, NULL, arrays.twin)
         cdef Mover mover
         cdef Work rest
         mover.item_size = size_of(plan.numbering.result if indices else plan.finish.result)
@@ -327,7 +328,7 @@ cdef class PoolJob(Job):
             work.source, work.target, work.dims[axis].count = source, target, length(tile.outputs[axis])
             return
         if axis < AXES:
-            task.divisors = self.divisors + tile.outputs[axis].start * plan.table_step
+            task.factors = self.divisors + tile.outputs[axis].start * plan.table_step
         if fused != NULL:
             fused.divisor_per_tap = divisor * plan.divides_by_taps
             run_pass(fused, self.passes[self.pass_count - 1], work, NULL)

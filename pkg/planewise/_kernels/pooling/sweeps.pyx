@@ -1,114 +1,157 @@
 """Lookup tables that reduce windows along a row whose pixels are smaller than a vector.
 
 The tables say which byte of the source goes to which lane, so they cover any stride, dilation,
-padding and bins. The sections in the interior of a row share one set. Short rows are taken
-several at a time, so that they fill the lanes.
+padding and bins. The sections in the interior of a row share one set.
 """
+
+import numpy as np
 
 from libc.string cimport memset
 
+from planewise._kernels.codes cimport size_of
 from planewise._kernels.machine cimport loops
-from planewise._kernels.nest cimport set_loop
+from planewise._kernels.nest cimport walk_loops
 from planewise._kernels.pooling.geometry cimport Group, group_at
-from planewise._kernels.tasks cimport UNUSED, Block
+from planewise._kernels.tasks cimport MAX_SEGMENTS, UNUSED, Block, Loop
+
+
+# Each segment goes over all the rows of a call, so those must stay in the first cache.
+cdef Py_ssize_t CHUNK_BYTES = 12 << 10
 
 
 cdef class SweepTables:
-    def __init__(self, Window window, int channels, int lane_size, int pixels, int rows, bint may_repeat):
-        """`may_repeat` says that taking a cell twice does no harm."""
+    def __init__(self, Window window, Range counted, int channels, lane, int pixels, bint may_repeat):
+        """A section has `pixels` in lanes of the dtype `lane`. `may_repeat` if taking a cell twice does no harm."""
         cdef Sweep* sweep = &self.sweep
-        cdef Py_ssize_t section = 0
-        self.segments, self.offsets, self.tables = bytearray(), bytearray(), bytearray()
-        sweep.channels, sweep.lane_size, sweep.pixels, sweep.rows = channels, lane_size, pixels, rows
-        sweep.source_step = pixels * window.stride * channels * lane_size
-        while section * pixels < rows * window.outputs:
-            section += self.add_segment(&window, section, may_repeat)
+        cdef Py_ssize_t first = 0
+        self.segments, self.owned, self.all_shared = bytearray(), [], True
+        sweep.channels, sweep.target_step = channels, pixels * channels
+        sweep.source_step = pixels * channels * window.stride if window.outputs > pixels else 0
+        while first < window.outputs:
+            first += pixels * self.add_segment(&window, first, pixels, counted, lane, may_repeat)
         sweep.segments, sweep.segment_count = <Segment*><char*>self.segments, len(self.segments) // sizeof(Segment)
-        sweep.offsets, sweep.tables = <Py_ssize_t*><char*>self.offsets, <unsigned char*><char*>self.tables
 
-    cdef Py_ssize_t add_segment(self, const Window* w, Py_ssize_t section, bint may_repeat) except -1:
-        cdef Py_ssize_t size = self.sweep.channels * self.sweep.lane_size, first = section * self.sweep.pixels
-        cdef Py_ssize_t pixels = min(self.sweep.pixels, self.sweep.rows * w.outputs - first)
-        cdef Py_ssize_t reach = 2 * loops.table_bytes // size, low = -1, high = 0, offset, p, i
-        cdef Segment segment = Segment(section, 1, len(self.offsets) // sizeof(Py_ssize_t), 0, False)
+    cdef const char* keep(self, data) except NULL:
+        cdef bytes kept = bytes(data)
+        self.owned.append(kept)
+        return kept
+
+    cdef Py_ssize_t add_segment(
+        self, const Window* w, Py_ssize_t first, Py_ssize_t most, Range counted, lane, bint may_repeat
+    ) except -1:
+        cdef Py_ssize_t channels = self.sweep.channels, size = channels * lane.itemsize
+        cdef Py_ssize_t pixels = min(most, w.outputs - first), reach = 2 * loops.table_bytes // size
+        cdef Py_ssize_t start = w.size, stop = 0, low, offset, p, i
+        cdef Segment segment
         cdef Group left[64]  # of each pixel's window
         cdef unsigned char table[64]
+        offsets, tables, counts = bytearray(), bytearray(), np.ones(64, lane)
         for p in range(pixels):
-            left[p] = group_at(w, (first + p) % w.outputs, w.outputs, Range(0, w.size))
-            left[p].first += (first + p) // w.outputs * w.size
-            high = max(high, left[p].first + (left[p].taps - 1) * w.dilation)
-        if self.sweep.rows == 1:
-            segment.count = max(left[0].outputs // self.sweep.pixels, 1)
+            left[p] = group_at(w, first + p, w.outputs, Range(0, w.size))
+            start, stop = min(start, left[p].first), max(stop, left[p].first + (left[p].taps - 1) * w.dilation + 1)
+        if counted.start < counted.stop:
+            counts[:pixels * channels] = np.repeat([group_at(w, first + p, w.outputs, counted).taps for p in range(pixels)], channels)
+        segment.count, segment.lanes = max(left[0].outputs // most, 1), pixels * channels
+        segment.source, segment.target, segment.reach = start * channels, first * channels, (stop - start) * channels
+        segment.shared, segment.lookups = stop - start <= reach, 0
         while True:
-            if not segment.shared:
-                low = -1
-                for p in range(pixels):
-                    if left[p].taps and (low < 0 or left[p].first < low):
-                        low = left[p].first
-                segment.shared = segment.lookups == 0 and high - low < reach
-            # A lookup takes the next cell of every window that it can reach.
+            low = stop
+            for p in range(pixels):
+                low = min(low, left[p].first) if left[p].taps else low
+            if low == stop:
+                break
+            low = start if segment.shared else low
             if not (segment.lookups and segment.shared and may_repeat):
                 memset(table, UNUSED, sizeof(table))
-            offset = -1
+            # A lookup takes the next cell of every window that it can reach.
             for p in range(pixels):
                 if left[p].taps and left[p].first - low < reach:
-                    offset = low * size
                     for i in range(size):
                         table[p * size + i] = (left[p].first - low) * size + i
                     left[p].first += w.dilation
                     left[p].taps -= 1
-            if offset < 0:
-                break
-            self.offsets += (<char*>&offset)[:sizeof(offset)]
-            self.tables += (<char*>table)[:loops.table_bytes]
+            offset = (low - start) * channels
+            offsets += (<char*>&offset)[:sizeof(offset)]
+            tables += (<char*>table)[:loops.table_bytes]
             segment.lookups += 1
+        segment.offsets, segment.tables = <const Py_ssize_t*>self.keep(offsets), <const unsigned char*>self.keep(tables)
+        segment.counts = self.keep(counts)
         self.segments += (<char*>&segment)[:sizeof(segment)]
+        self.all_shared &= segment.shared
         return segment.count
 
 
-cdef inline void run_sections(
-    const Sweep* sweep, const SweepTask* task, const Segment* segment, Py_ssize_t first, Py_ssize_t stop,
-    Py_ssize_t lanes, const Loop* rows, const char* source, char* target, Py_ssize_t item_size
+cdef inline Py_ssize_t furthest(const Loop* loop) noexcept nogil:
+    return max((loop.count - 1) * loop.source_step, 0)
+
+
+cdef void sweep_in_chunks(const Block* block, const void* any_task) noexcept nogil:
+    cdef SweepTask* task = <SweepTask*>any_task
+    cdef const Segment* last = &task.segments[task.segment_count - 1]
+    cdef Py_ssize_t size = size_of(task.reading.recipe.source), pitch, rows, planes
+    cdef Py_ssize_t row = (last.source + (last.count - 1) * task.source_step) * size + 2 * loops.vector_bytes, j, k = 0
+    cdef Py_ssize_t overrun = row
+    cdef Block chunk
+    for j in range(task.count):
+        overrun = max(overrun, row + task.taps[j])
+    pitch = max(block.inner.source_step, -block.inner.source_step, 16)
+    rows = max(CHUNK_BYTES // min((row - task.segments[0].source * size) * task.count, pitch), 1)
+    planes = max(rows // block.inner.count, 1)
+    chunk.outer.source_step, chunk.outer.target_step = block.outer.source_step, block.outer.target_step
+    chunk.inner.source_step, chunk.inner.target_step = block.inner.source_step, block.inner.target_step
+    while k < block.outer.count:
+        chunk.outer.count, j = min(planes, block.outer.count - k), 0
+        while j < block.inner.count:
+            chunk.inner.count = min(rows, block.inner.count - j)
+            chunk.source = block.source + k * block.outer.source_step + j * block.inner.source_step
+            chunk.target = block.target + k * block.outer.target_step + j * block.inner.target_step
+            task.safe = furthest(&chunk.outer) + furthest(&chunk.inner) + overrun <= task.reading.end - chunk.source
+            loops.sweep(&chunk, task)
+            j += rows
+        k += planes
+
+
+cdef inline void add_part(
+    const Sweep* sweep, SweepTask* task, const Segment* segment, Py_ssize_t first, Py_ssize_t stop, int lanes
 ) noexcept nogil:
-    cdef Loop sections = Loop(stop - first, sweep.source_step, sweep.pixels * sweep.channels * item_size)
-    cdef bint along = sections.count >= min(rows.count, 8)
-    cdef Block block
+    cdef Segment* part = &task.segments[task.segment_count]
     if first < stop:
-        block.source = source + (first - segment.first) * sections.source_step
-        block.target, block.run = target + first * sections.target_step, lanes
-        set_loop(&block.inner if along else &block.outer, &sections, True)
-        set_loop(&block.outer if along else &block.inner, rows, True)
-        loops.sweep(&block, task)
+        part[0] = segment[0]
+        part.count, part.lanes = stop - first, lanes
+        part.source, part.target = segment.source + first * sweep.source_step, segment.target + first * sweep.target_step
+        task.segment_count += 1
 
 
 cdef void run_sweep(
-    const Sweep* sweep, SweepTask* task, Range pixels, const Loop* rows, const char* source, char* target,
-    Py_ssize_t item_size
+    const Sweep* sweep, SweepTask* task, Range pixels, const Nest* rows, const char* source, char* target
 ) noexcept nogil:
     """Write `pixels` of each row, which start a section. Both addresses are those of pixel 0."""
-    cdef Py_ssize_t width = sweep.pixels * sweep.channels, end = pixels.stop * sweep.channels
-    cdef Py_ssize_t start = pixels.start // sweep.pixels if pixels.start else 0, whole = end // width
-    cdef Py_ssize_t low = 0, high = sweep.segment_count, full = 0, spilling = 0, first, stop, i
+    cdef Py_ssize_t start = pixels.start * sweep.channels, end = pixels.stop * sweep.channels, width = sweep.target_step
+    cdef Py_ssize_t low = 0, high = sweep.segment_count, first, whole, spilling, i
+    # Without masks a short store is slow, so one may run over into the section that is written next.
+    cdef int full = loops.table_bytes // size_of(task.reading.recipe.lane) if loops.table_bytes < 64 else width
     cdef const Segment* segment
-    if loops.table_bytes < 64:
-        # Short stores are slow, so up to here a store runs over into the section that is written next.
-        full = loops.table_bytes // sweep.lane_size
-        spilling = max(end - full + width, 0) // width
     while start and high - low > 1:
         i = (low + high) // 2
-        if sweep.segments[i].first <= start:
+        if sweep.segments[i].target <= start:
             low = i
         else:
             high = i
+    task.source_step, task.target_step, task.segment_count = sweep.source_step, width, 0
     for i in range(low, sweep.segment_count):
         segment = &sweep.segments[i]
-        first, stop = max(start, segment.first), segment.first + segment.count
-        if first * width >= end:
+        if segment.target >= end:
             break
-        task.count, task.shared = segment.lookups, segment.shared
-        task.offsets = sweep.offsets + segment.first_lookup
-        task.tables = sweep.tables + segment.first_lookup * loops.table_bytes
-        run_sections(sweep, task, segment, first, min(stop, spilling), full, rows, source, target, item_size)
-        run_sections(sweep, task, segment, max(first, spilling), min(stop, whole), width, rows, source, target, item_size)
-        if stop > whole and end > whole * width:
-            run_sections(sweep, task, segment, whole, whole + 1, end - whole * width, rows, source, target, item_size)
+        if task.segment_count > MAX_SEGMENTS - 3:
+            walk_loops(rows.loops, rows.depth, 1, sweep_in_chunks, task, source, target)
+            task.segment_count = 0
+        first = (start - segment.target) // width if start > segment.target else 0
+        whole = spilling = segment.count
+        if end - segment.target < (whole - 1) * width + max(full, width):
+            whole = min((end - segment.target) // width, whole)
+            spilling = min(max(end - segment.target - full + width, 0) // width, whole)
+        add_part(sweep, task, segment, first, spilling, full)
+        add_part(sweep, task, segment, max(first, spilling), whole, width)
+        if whole < segment.count and end > segment.target + whole * width:
+            add_part(sweep, task, segment, whole, whole + 1, end - segment.target - whole * width)
+    walk_loops(rows.loops, rows.depth, 1, sweep_in_chunks, task, source, target)

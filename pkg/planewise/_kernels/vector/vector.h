@@ -123,11 +123,13 @@ OPERATION void copy_short(char *to, const char *from, size_t n) {
     else *to = *from;
 }
 
+static __attribute__((noinline, cold, unused)) const char *copy_last(char *bytes, const char *p, int n) {
+    return memcpy(memset(bytes, 0, VECTOR_BYTES), p, n);
+}
+
 OPERATION vec v_load_part(const char *p, int n, const char *end) {
-    if (__builtin_expect(end - p >= VECTOR_BYTES, 1)) return v_load(p);
-    char bytes[VECTOR_BYTES] = {0};
-    copy_short(bytes, p, n);
-    return v_load(bytes);
+    char bytes[VECTOR_BYTES];
+    return v_load(__builtin_expect(end - p >= VECTOR_BYTES, 1) ? p : copy_last(bytes, p, n));
 }
 
 OPERATION void v_store_part(char *p, vec v, int n) {
@@ -149,7 +151,11 @@ OPERATION void v_store_part(char *p, vec v, int n) {
 /* A table lookup spans the whole vector, except on AVX2, which has two independent halves. */
 #if VECTOR_BYTES != 32
 #define TABLE_BYTES VECTOR_BYTES
-OPERATION vec v_load_sections(const char *p, ptrdiff_t step) { return v_load(p); }
+OPERATION vec v_load_sections(const char *p, ptrdiff_t step, int width) { return v_load_low(p, width); }
+OPERATION vec v_load_section_parts(const char *p, ptrdiff_t step, int width, int n, const char *end) {
+    return v_load_part(p, n, end);
+}
+
 OPERATION void v_store_sections(char *p, ptrdiff_t step, vec v, int n, int width) {
     if (VECTOR_BYTES < 64 && n == width) v_store_low(p, v, width);
     else v_store_part(p, v, n);

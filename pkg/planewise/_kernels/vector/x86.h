@@ -159,7 +159,20 @@ OPERATION vec v_lookup_pair(vec a, vec b, vec table, vec fill, int fills) {
 
 #if VECTOR_BYTES == 32
 #define TABLE_BYTES 16
-OPERATION vec v_load_sections(const char *p, ptrdiff_t step) { return _mm256_loadu2_m128i((const void *)(p + step), (const void *)p); }
+OPERATION vec join_sections(vec a, vec b, int width) {
+    __m128i low = LOW128(a), high = LOW128(b);
+    if (width == 16) return _mm256_inserti128_si256(a, high, 1);
+    return FROM128(width == 8 ? _mm_unpacklo_epi64(low, high) : width == 4 ? _mm_unpacklo_epi32(low, high) : _mm_unpacklo_epi16(low, high));
+}
+
+OPERATION vec v_load_sections(const char *p, ptrdiff_t step, int width) {
+    return join_sections(v_load_low(p, width), v_load_low(p + step, width), width);
+}
+
+OPERATION vec v_load_section_parts(const char *p, ptrdiff_t step, int width, int n, const char *end) {
+    return join_sections(v_load_part(p, n, end), v_load_part(p + step, n, end), width);
+}
+
 OPERATION void v_store_sections(char *p, ptrdiff_t step, vec v, int n, int width) {
     char bytes[VECTOR_BYTES];
     if (n == width && width == TABLE_BYTES) return _mm256_storeu2_m128i((void *)(p + step), (void *)p, v);

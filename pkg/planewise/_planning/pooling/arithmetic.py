@@ -17,6 +17,10 @@ def size_of(kind: Type) -> int:
     return 1 if kind is Type.BOOL else int(kind.name.lstrip("UIBF")) // 8
 
 
+def dtype_of(lane: Type) -> DType:
+    return np.dtype(f"{lane.name[0].lower()}{size_of(lane)}")
+
+
 class Recipe(NamedTuple):
     """How to read and combine cells; see tasks.pxd."""
 
@@ -37,6 +41,7 @@ class Finish(NamedTuple):
     work: Type = Type.F32
     center: float = 0
     root: float = 1
+    square_root: bool = False
     scale: float = 1
     before: float = 0
     after: float = 0
@@ -60,7 +65,7 @@ class Reduction(NamedTuple):
 
 def _real_finish(reduction: Reduction, work: Type) -> Finish:
     coding = reduction.coding
-    finish = Finish(Ending.REAL, type_of("dtype", reduction.result), work, root=reduction.power or 1)
+    finish = Finish(Ending.REAL, type_of("dtype", reduction.result), work, root=reduction.power or 1, square_root=reduction.power == 2)
     if is_float(reduction.result):
         return finish
     low, high = integer_range(reduction.result)

@@ -8,8 +8,8 @@ from typing import NamedTuple
 import numpy as np
 
 from planewise._kernels.codes import Ending, Method, Type
-from planewise._planning.pooling.arithmetic import Finish, size_of
-from planewise._planning.pooling.axes import AXES, CHANNEL, Axis
+from planewise._planning.pooling.arithmetic import Finish, dtype_of
+from planewise._planning.pooling.axes import AXES, CHANNEL, WIDTH, Axis
 from planewise._planning.pooling.methods import MAX_TAPS, Pass
 from planewise._planning.window import Window
 
@@ -36,6 +36,7 @@ class Division(NamedTuple):
     counted: list[range]  # for each axis, the cells that the kernel must count
     fused: bool = False  # whether the last pass also finishes
     divides_by_taps: bool = False  # and counts its own share
+    varies: bool = False  # whether a table has a further factor for each element
     table_axis: int = AXES
     table_step: int = 0
     table: bytes = b""  # the varying factors of the axes from `table_axis` on
@@ -47,41 +48,27 @@ def divide(axes: Sequence[Axis], tile: Sequence[int], finish: Finish, mode: str 
     division = Division(math.prod(axis.factor for axis in axes) if mode else 0, counted)
     if last is None:
         return _tabulated(division, axes, tile, finish)
-    own = slice(last.first_axis, last.stop_axis)
-    if last.method is Method.FOLD and math.prod(axis.window.taps for axis in axes[own]) > MAX_TAPS:
+    folded = slice(last.first_axis, last.stop_axis - (last.method is Method.SWEEP))
+    by_taps = any(counted[folded])
+    if math.prod(axis.window.taps for axis in axes[folded]) > MAX_TAPS or (by_taps and mode != "cells"):
         return _tabulated(division, axes, tile, finish)
-    if not any(counted[own]) and (last.method is Method.FOLD or not any(counted)):
-        return division._replace(fused=True)
-    if last.method is Method.FOLD and mode == "cells":
-        counted[own] = [range(0)] * len(counted[own])
-        return Division(division.divisor // math.prod(axis.factor for axis in axes[own]), counted, True, True)
-    division = _tabulated(division, axes, tile, finish)
-    outermost = next((axis for axis, size in enumerate(tile) if size > 1), CHANNEL)
-    contiguous = all(size == axis.window.outputs for size, axis in zip(tile[outermost + 1 :], axes[outermost + 1 :], strict=True))
-    if last.method is Method.SWEEP and contiguous and not any(counted[: division.table_axis]):
-        # A sweep runs on from plane to plane, so it needs the table once for each.
-        copies = math.prod(tile[: division.table_axis])
-        return division._replace(fused=True, table=division.table[:-_OVERRUN] * copies + bytes(_OVERRUN))
-    return division
+    divisor = division.divisor // math.prod(axis.factor for axis in axes[folded] if by_taps)
+    swept = last.method is Method.SWEEP and bool(counted[WIDTH])
+    counted[last.first_axis :] = [range(0)] * (AXES - last.first_axis)
+    return Division(divisor, counted, fused=True, divides_by_taps=by_taps, varies=swept)
 
 
 def _tabulated(division: Division, axes: Sequence[Axis], tile: Sequence[int], finish: Finish) -> Division:
     """Where edges come often, a table of divisors is quicker than a loop for each edge."""
     varying = [number for number, axis in enumerate(axes) if axis.counted]
-    small = finish.ending is Ending.SMALL_MEAN
-    item_size = 2 if small else size_of(finish.work)
+    dtype = dtype_of(Type.I16 if finish.ending is Ending.SMALL_MEAN else finish.work)
     shape = [axis.window.outputs for axis in axes]
-    if finish.ending is Ending.WIDE_MEAN or shape[CHANNEL] * item_size >= _LONG_PIXEL_BYTES:
+    if finish.ending is Ending.WIDE_MEAN or shape[CHANNEL] * dtype.itemsize >= _LONG_PIXEL_BYTES:
         return division
-    # Multipliers do not multiply, so theirs is a table of all the axes or none.
-    for first in varying[:1] if small else varying:
-        if list(tile[first + 1 :]) == shape[first + 1 :] and math.prod(shape[first:]) * item_size <= _MOST_TABLE_BYTES:
-            counts = functools.reduce(np.multiply.outer, map(_counts, axes[first:]))
-            if small:
-                table = np.minimum(2**15 // (division.divisor * counts) + 1, 2**15 - 1).astype(np.int16)
-            else:
-                table = counts.astype(np.float32 if finish.work is Type.F32 else np.float64)
-            return division._replace(table_axis=first, table_step=table.strides[0], table=table.tobytes() + bytes(_OVERRUN))
+    for first in varying:
+        if list(tile[first + 1 :]) == shape[first + 1 :] and math.prod(shape[first:]) * dtype.itemsize <= _MOST_TABLE_BYTES:
+            table = functools.reduce(np.multiply.outer, map(_counts, axes[first:])).astype(dtype)
+            return division._replace(varies=True, table_axis=first, table_step=table.strides[0], table=table.tobytes() + bytes(_OVERRUN))
     return division
 
 

@@ -11,6 +11,7 @@ from planewise._planning.window import Window, ceil_divide
 
 MAX_TAPS = 16
 SLIDE_WINDOWS = 4
+_MOST_SWEPT_ROWS = 5
 _CALL = 40  # to set up one vector loop
 _TILE_BYTES = 48 << 10
 _MOST_TABLE_BYTES = 1 << 19
@@ -22,7 +23,7 @@ class Pass(NamedTuple):
     stop_axis: int
     cost: float = 0  # for one line along the axis, with all that is inside it
     pixels: int = 1  # to a section of a sweep
-    rows: int = 1  # that a sweep takes as one
+    loads: float = 0  # of each row that a sweep folds; 0 if it cannot, as its lookups share none
 
 
 COPY = Pass(Method.FOLD, DEPTH, DEPTH)
@@ -69,75 +70,87 @@ def _collapse(window: Window, pixel: int, lines: float) -> Pass:
 
 
 def _sweeps(window: Window, pixel: int, lines: float) -> list[Pass]:
-    most, reach = TABLE_BYTES // pixel, 2 * TABLE_BYTES // pixel
-    span = min(window.reach(1), window.size)
-    bundles = {1}
-    if window.size * pixel <= 512:
-        bundles |= {2, 3, 4, 5, max(min(most // window.outputs, reach // window.size), 1)}
+    most = TABLE_BYTES // pixel
     options = []
-    for rows in bundles:
-        outputs = rows * window.outputs
-        pace = window.pace if rows == 1 else max(window.pace, window.size / window.outputs)
-        # From one row to the next, windows jump by what the stride leaves over.
-        jump = (rows > 1) * max(window.size - window.outputs * window.pace, 0)
-        sharing = outputs if rows * window.size <= reach else max(int((reach - span - jump) // pace) + 1, 0)
-        # As many pixels as fit a section, or as many as can share one load of the source.
-        for pixels in {most, min(most, sharing)} - {0}:
-            spread = min(pixels, outputs) * pace
-            sections = ceil_divide(outputs, pixels)
-            shared = min(pixels, outputs) <= sharing
-            lookups = window.taps * (1 if shared else min(math.ceil((spread + span) / reach), pixels))
-            segments = sections if rows > 1 else min(sections, ceil_divide(_edges(window), pixels) + 3)
-            if segments * lookups * TABLE_BYTES <= _MOST_TABLE_BYTES:
-                each = 2.5 + 0.9 * lookups if shared else 1 + 2.3 * lookups
-                cost = sections * each * max(TABLE_BYTES / VECTOR_BYTES, 0.7) / min(rows, lines) + segments * _CALL / 2 / lines
-                options.append(Pass(Method.SWEEP, WIDTH, WIDTH + 1, cost, pixels, rows))
+    # As many pixels as fit a section, or as can share a load of one or two.
+    sharing = [int((width // pixel - window.reach(1)) // window.pace) + 1 for width in (TABLE_BYTES, 2 * TABLE_BYTES)]
+    for pixels in {most, *(min(most, count) for count in sharing if count > 0)}:
+        sections = ceil_divide(window.outputs, pixels)
+        reach = min(window.reach(min(pixels, window.outputs)), window.size) * pixel
+        shared = reach <= 2 * TABLE_BYTES
+        lookups = window.taps * (1 if shared else min(ceil_divide(reach, 2 * TABLE_BYTES), pixels))
+        segments = min(sections, ceil_divide(_edges(window), pixels) + 3)
+        if segments * (lookups + 4) * TABLE_BYTES <= _MOST_TABLE_BYTES:
+            turns = sections * max(TABLE_BYTES / VECTOR_BYTES, 0.7)
+            loads = turns * ceil_divide(reach, TABLE_BYTES) * shared
+            cost = loads + turns * (2 + lookups * (1 if shared else 2.5)) + segments * _CALL / 2 / lines
+            options.append(Pass(Method.SWEEP, WIDTH, WIDTH + 1, cost, pixels, loads))
     return options
 
 
 def _preference(option: Pass) -> tuple[float, ...]:
-    return option.cost, option.rows
+    return (option.cost,)
 
 
-def _best(axis: int, windows: Sequence[Window], lane_size: int, first: bool, sums_reals: bool) -> Pass:
+def _options(axis: int, windows: Sequence[Window], lane_size: int, sums_reals: bool) -> list[Pass]:
     window = windows[axis]
-    pixel = lane_size * math.prod(later.size for later in windows[axis + 1 :])
+    pixel = _pixel(axis, windows, lane_size)
     outer = math.prod(earlier.outputs for earlier in windows[1:axis])
     lines = max(min(outer, _TILE_BYTES / (window.size * pixel)), 1)
+    # Slides and sweeps add in a row, and a long row of additions would lose accuracy.
+    longest = 33 if sums_reals else 64
     options = [_fold(axis, window, pixel, lines)]
-    if window.stride == window.dilation == 1 and not window.bins and SLIDE_WINDOWS <= window.kernel <= (33 if sums_reals else 64):
-        options.append(_slide(axis, window, pixel, lines))
+    if window.stride == window.dilation == 1 and not window.bins and pixel >= VECTOR_BYTES:
+        options += [_slide(axis, window, pixel, lines)] * (SLIDE_WINDOWS <= window.kernel <= longest)
     if window.taps > 6 and not window.bins and window.outputs > 1:
         options.append(_ladder(axis, window, pixel))
     if axis == WIDTH and pixel <= TABLE_BYTES and pixel < VECTOR_BYTES:
-        # A sweep adds in a row, and a long row of additions would lose accuracy.
-        if window.taps <= (32 if sums_reals else 64):
-            copy = first * window.size * pixel / VECTOR_BYTES * 1.5
-            options += [option._replace(cost=option.cost + copy) for option in _sweeps(window, pixel, lines)]
+        if window.taps <= longest:
+            options += _sweeps(window, pixel, lines)
         if window.dilation == 1 and window.taps >= 4:
             options.append(_collapse(window, pixel, lines))
-    return min(options, key=_preference)
+    return options
+
+
+def _pixel(axis: int, windows: Sequence[Window], lane_size: int) -> int:
+    return lane_size * math.prod(later.size for later in windows[axis + 1 :])
+
+
+def _joined(last: Pass, option: Pass, windows: Sequence[Window], lane_size: int, read_cost: float) -> Pass | None:
+    """One pass that does both, if that can be. Its cost is what it adds to the last one's."""
+    axis, window = option.first_axis, windows[option.first_axis]
+    taps = math.prod(earlier.taps for earlier in windows[last.first_axis : axis])
+    pixel = _pixel(axis, windows, lane_size)
+    if last.method is not Method.FOLD:
+        return None
+    if option.method is Method.SWEEP and option.loads and taps <= _MOST_SWEPT_ROWS:
+        cost = option.cost + option.loads * (taps * (1 + read_cost) - 1)
+    elif option.method is Method.FOLD and taps * window.taps <= MAX_TAPS:
+        # Loads of whole cache lines take half the time.
+        aligned = pixel % VECTOR_BYTES == 0 and window.pace == 1
+        cost = option.cost * taps * ((0.5 if aligned else 1) + read_cost) * window.taps / (window.taps + 1)
+    else:
+        return None
+    saved = ceil_divide(window.size * pixel, VECTOR_BYTES) * (taps * (1 + read_cost) + 3)
+    return option._replace(first_axis=last.first_axis, cost=cost - saved)
 
 
 def choose_passes(windows: Sequence[Window], lane_size: int, *, sums_reals: bool, read_cost: float) -> list[Pass]:
     """Outer axes go first: they read long runs, and leave less for the costlier work across lanes."""
     passes = [COPY] * (read_cost > 10)
     for axis in range(DEPTH, CHANNEL):
-        window = windows[axis]
-        if window.is_identity:
+        if windows[axis].is_identity:
             continue
-        best = _best(axis, windows, lane_size, not passes, sums_reals)
-        if best.method is Method.SWEEP and not passes:
-            passes.append(COPY)  # a sweep reads past its rows, which only scratch memory allows
-        last = passes[-1] if passes else COPY
-        if last is not COPY and last.method is best.method is Method.FOLD:
-            taps = math.prod(earlier.taps for earlier in windows[last.first_axis : axis])
-            pixel = lane_size * math.prod(later.size for later in windows[axis + 1 :])
-            # Loads of whole cache lines take half the time; a second pass stores and loads once more.
-            read = (0.5 if pixel % VECTOR_BYTES == 0 and window.pace == 1 else 1) + read_cost * (len(passes) == 1)
-            together, apart = taps * window.taps * read, (taps * read + 3) * window.pace + window.taps
-            if taps * window.taps <= MAX_TAPS and together <= apart and (pixel >= VECTOR_BYTES or window.pace == 1):
-                passes[-1] = last._replace(stop_axis=axis + 1)
-                continue
+        options = _options(axis, windows, lane_size, sums_reals)
+        if passes and passes[-1] is not COPY:
+            joined = (_joined(passes[-1], option, windows, lane_size, read_cost * (len(passes) == 1)) for option in options)
+            options += [option for option in joined if option]
+        best = min(options, key=_preference)
+        if best.first_axis < axis:
+            last = passes.pop()
+            lines = math.prod(window.outputs for window in windows[last.first_axis : axis])
+            best = best._replace(cost=max(last.cost + best.cost * lines, last.cost))
+        elif best.method is Method.SWEEP and not best.loads and not passes:
+            passes.append(COPY)  # so many loads should not each convert
         passes.append(best)
     return passes or [COPY]

@@ -13,7 +13,7 @@ from planewise._planning.indices import IndexSpace
 from planewise._planning.layout import Layout, Memory, dense_strides, is_dense, kernel_order
 from planewise._planning.operation import lay_out
 from planewise._planning.pooling import arithmetic
-from planewise._planning.pooling.arithmetic import Finish, Recipe, Reduction, size_of
+from planewise._planning.pooling.arithmetic import Finish, Recipe, Reduction, dtype_of, size_of
 from planewise._planning.pooling.axes import BATCH, CHANNEL, DEPTH, PLANE, WIDTH, Axis, fold_axes
 from planewise._planning.pooling.divisors import counted_cells, divide
 from planewise._planning.pooling.methods import Pass, choose_passes
@@ -23,7 +23,7 @@ from planewise._planning.window import Window
 
 
 _READ_COSTS = {Prepare.READY: 0.0, Prepare.NORM: 0.3, Prepare.FLOAT_RANK: 1.5, Prepare.POWER: 20}
-AHEAD, FAR = 4096, 16 << 20
+AHEAD, FAR = 12288, 16 << 20
 
 
 class Pooling(NamedTuple):
@@ -83,9 +83,8 @@ class Pooling(NamedTuple):
         tiling = cut_into_tiles(windows, passes, lane_size, staged=staged)
         last = passes[-1]
         reads = recipe if len(passes) == 1 else recipe._replace(source=recipe.lane, prepare=Prepare.READY)
-        fusible = tiling.whole and not detour and can_finish(reads._asdict(), finish._asdict(), last.method)
+        fusible = tiling.whole and not detour and last.method in (Method.FOLD, Method.SWEEP) and can_finish(reads._asdict(), finish._asdict())
         division = divide(axes, tiling.tile, finish, self.reduction.divisor, last if fusible else None)
-        axes = [axis._replace(counted=cells) for axis, cells in zip(axes, division.counted, strict=True)]
         positions = dense_strides([axis.extent for axis in axes], 1)
         pixel_step = min(self.space.steps[axis] for axis in self.layout.spatial) if self.space else 0
         channels = windows[CHANNEL].size
@@ -118,12 +117,12 @@ class Pooling(NamedTuple):
                     **axis._asdict(),
                     "tile": tile,
                     "position_step": position,
-                    "counted": {"start": axis.counted.start, "stop": axis.counted.stop},
+                    "counted": _bounds(counted),
                 }
-                for axis, tile, position in zip(axes, tiling.tile, positions, strict=True)
+                for axis, tile, position, counted in zip(axes, tiling.tile, positions, division.counted, strict=True)
             ],
             passes=[step._asdict() for step in passes],
-            tables=_tables(passes[-1], windows[WIDTH], channels, lane_size, self.reduction.extreme is not None),
+            tables=_tables(passes[-1], axes[WIDTH], channels, recipe),
             divisors=division.table,
             tiles=tiling.count,
             scratch_bytes=tiling.scratch_bytes,
@@ -138,14 +137,20 @@ def _has_runs(axes: Sequence[Axis], item_size: int) -> bool:
     return channels * item_size >= VECTOR_BYTES or width.source_step == channels * item_size
 
 
-def _tables(step: Pass, window: Window, channels: int, lane_size: int, may_repeat: bool) -> SweepTables | None:
-    if step.method is Method.SWEEP:
-        return SweepTables(window._asdict(), channels, lane_size, step.pixels, step.rows, may_repeat)
+def _tables(step: Pass, axis: Axis, channels: int, recipe: Recipe) -> SweepTables | None:
+    window, pixels = axis.window, step.pixels
     if step.method is Method.COLLAPSE:
-        pixels = TABLE_BYTES // (channels * lane_size)
-        endless = pixels << 40
-        return SweepTables(Window(2 * endless, endless, 2, 2)._asdict(), channels, lane_size, pixels, 1, may_repeat)
-    return None
+        pixels = TABLE_BYTES // (channels * size_of(recipe.lane))
+        window = Window(pixels << 41, pixels << 40, 2, 2)
+    elif step.method is not Method.SWEEP:
+        return None
+    counted = axis.counted if step.method is Method.SWEEP else range(0)
+    may_repeat = recipe.operator not in (Operator.SUM, Operator.TALLY)
+    return SweepTables(window._asdict(), _bounds(counted), channels, dtype_of(recipe.lane), pixels, may_repeat)
+
+
+def _bounds(cells: range) -> dict[str, int]:
+    return {"start": cells.start, "stop": cells.stop}
 
 
 def _nanoseconds(windows: Sequence[Window], passes: Sequence[Pass], recipe: Recipe, finish: Finish) -> float:

@@ -12,7 +12,7 @@ from planewise._planning.pooling.axes import AXES, BATCH, CHANNEL, DEPTH, PLANE,
 from planewise._planning.pooling.methods import MAX_TAPS, SLIDE_WINDOWS, Pass
 from planewise._planning.window import Window, ceil_divide
 
-_TILE_BYTES = 32 << 10  # between two passes: well within the first cache
+_TILE_BYTES = 64 << 10  # between two passes: well within the first cache
 _MOST_BYTES = 512 << 10  # of a tile's cells; more are reduced by halves
 _RUN_BYTES = 2 << 10  # a shorter run of the source defeats the prefetcher
 _SLACK_BYTES = 32 << 10  # for alignment, and for sweeps that read on
@@ -38,7 +38,7 @@ class _Tiler:
         for step in passes:
             self.grain[step.first_axis] = SLIDE_WINDOWS if step.method is Method.SLIDE else 1
         if passes[-1].method is Method.SWEEP:
-            self.grain[WIDTH] = passes[-1].pixels if passes[-1].rows == 1 else windows[WIDTH].outputs
+            self.grain[WIDTH] = passes[-1].pixels
             self.most_cells = max(self.most_cells, self.cells(WIDTH, self.grain[WIDTH]) * windows[CHANNEL].size)
 
     def cells(self, axis: int, outputs: int) -> int:
@@ -78,7 +78,7 @@ class _Tiler:
         """The outputs below which a cut costs more, in work done twice or short runs, than it gains."""
         window = self.windows[axis]
         first = self.passes[0]
-        reads_source = first.method in (Method.FOLD, Method.SLIDE) and first.first_axis <= axis < first.stop_axis and not self.staged
+        reads_source = first.method in (Method.FOLD, Method.SLIDE, Method.SWEEP) and first.first_axis <= axis < first.stop_axis and not self.staged
         halo = 0 if reads_source else min(window.reach(1), window.size) - window.pace
         run = _RUN_BYTES // (8 if any(step.method is Method.LADDER for step in self.passes) else 1)
         pixel = self.lane_size * math.prod(later.size for later in self.windows[axis + 1 :])
@@ -101,7 +101,10 @@ class _Tiler:
                 return
             # A power of two of tiles shares out evenly among few threads.
             pieces = 1 << math.ceil(math.log2(excess)) if excess < 16 else excess
-            self.cut(axis, max(math.ceil(self.tile[axis] / pieces), self.fewest(axis)))
+            wanted, fewest = self.tile[axis] / pieces, self.fewest(axis)
+            self.cut(axis, max(math.ceil(wanted), fewest))
+            if wanted * 1.5 >= fewest:
+                return
 
     def bound_memory(self) -> None:
         """Only windows too large for any cache get here."""
