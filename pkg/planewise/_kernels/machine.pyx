@@ -1,6 +1,7 @@
 """The instruction set, picked at import, and the number of threads."""
 
 import os
+from contextvars import ContextVar
 from importlib import import_module
 
 from cpython.pycapsule cimport PyCapsule_GetPointer
@@ -30,6 +31,9 @@ loops = <const Loops*>PyCapsule_GetPointer(
 )
 VECTOR_BYTES, TABLE_BYTES = loops.vector_bytes, loops.table_bytes
 
+# True where a scheduler has put work on every core already.
+SHARING_CORES = ContextVar("SHARING_CORES", default=False)
+
 cdef int chosen = 0  # by the user; 0 follows OpenMP
 cdef int limit_when_chosen = 0
 cdef bint forked = False
@@ -40,8 +44,8 @@ def choose_threads(int count):
     chosen, limit_when_chosen = count, omp_get_max_threads()
 
 
-cpdef int threads():
-    if forked or not HAS_OPENMP:
+cpdef int threads() except -1:
+    if forked or not HAS_OPENMP or SHARING_CORES.get():
         return 1
     cdef int limit = omp_get_max_threads()
     if not chosen:

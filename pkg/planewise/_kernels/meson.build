@@ -22,7 +22,7 @@ headers = include_directories('.')
 
 # Constant arguments specialize the loops, so inlining must follow the source and not a heuristic.
 inlining = ['-DCYTHON_INLINE=inline __attribute__((always_inline))', '-Wno-unused-function', '-Wno-unused-label']
-inlining += cc.get_supported_arguments('-fno-inline-functions-called-once', '-fno-unswitch-loops', '--param=max-completely-peeled-insns=1000', '-mtune-ctrl=^inter_unit_moves_from_vec')
+inlining += cc.get_supported_arguments('-fno-inline-functions-called-once', '-fno-unswitch-loops', '--param=max-completely-peeled-insns=1000')
 
 # The vector loops come first, as they take longest to compile.
 instruction_sets = {'baseline': []}

@@ -61,6 +61,9 @@ ctypedef struct FinishTask:
     bint varies  # whether each element has a further factor in its divisor
     const char* factors  # those of a run
     Py_ssize_t twin
+    # A reducing loop that finishes writes positions as they are, to uint32 indices laid out as the values.
+    const char* values
+    char* indices
 
 
 # What all the reducing loops need. It starts each of their tasks.
@@ -77,7 +80,8 @@ ctypedef struct Reading:
 cdef enum:
     MAX_TAPS = 16
     MAX_SEGMENTS = 16
-    SLIDE_WINDOWS = 4
+    FEW_WINDOWS = 4
+    MANY_WINDOWS = 8
     UNUSED = 255  # the table entry of a byte that has no source
 
 
@@ -86,6 +90,7 @@ ctypedef struct SlideTask:
     Reading reading
     Py_ssize_t step
     Py_ssize_t target_step  # from one window to the next
+    int windows  # FEW_WINDOWS or MANY_WINDOWS
     int before
     int core
     int after
@@ -155,6 +160,8 @@ ctypedef struct ScatterTask:
     uint64_t base
     uint64_t channel_step
     Py_ssize_t channels
+    const char* next_target  # to prefetch, at this many bytes for each element
+    Py_ssize_t spread
 
 
 ctypedef struct Loops:

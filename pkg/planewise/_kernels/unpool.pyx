@@ -95,7 +95,7 @@ cdef class UnpoolJob(Job):
         cdef const UnpoolPlan* plan = &self.plan
         cdef char* owned = arrays.target + start * plan.item_size
         cdef uint64_t cleared = start, offset
-        cdef Py_ssize_t piece, segment, i
+        cdef Py_ssize_t spread = min(plan.target_size * plan.item_size // plan.segment_size, 64), piece, segment, i
         cdef ScatterTask task
         cdef Reach reach
         for piece in range(self.tasks[0]):
@@ -110,6 +110,7 @@ cdef class UnpoolJob(Job):
                     for i in range(task.count):
                         scratch[i] = self.codes[<unsigned char>task.values[i]]
                     task.values = scratch
+                task.next_target, task.spread = arrays.target + cleared * plan.item_size, spread
                 offset = segment * plan.target_size
                 loops.scatter(&task, owned, start - offset, stop - offset)
                 segment += 1

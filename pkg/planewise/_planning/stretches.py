@@ -13,7 +13,7 @@ from planewise._planning.operation import lay_out
 from planewise._planning.spec import Spec
 from planewise._planning.window import ceil_divide
 
-_TILE_BYTES = 32 << 10
+_TILE_BYTES = 128 << 10
 
 
 class Stretch(NamedTuple):
@@ -33,6 +33,26 @@ class Stretch(NamedTuple):
 
 def whole_axis(size: int) -> tuple[Stretch, ...]:
     return (Stretch(StretchKind.COPY, 0, size, direction=1),)
+
+
+def part_of_axis(stretches: tuple[Stretch, ...], start: int, stop: int) -> tuple[slice, tuple[Stretch, ...]]:
+    """The input cells that some of a result needs, and the stretches that make it from those."""
+    sources: list[int] = []
+    for stretch in stretches:
+        period = stretch.period or stretch.width
+        first = max((start - stretch.start) // period, 0)
+        last = min((stop - 1 - stretch.start) // period, stretch.repeats - 1)
+        # The repeats between these reach no further than they do.
+        for repeat in {first, first + 1, last - 1, last} if stretch.kind is StretchKind.COPY else ():
+            begin = stretch.start + repeat * period
+            cells = range(max(start - begin, 0), min(stop - begin, stretch.width))
+            if first <= repeat <= last and cells:
+                base = stretch.source + repeat * stretch.source_period
+                sources += [base + cells[end] * stretch.direction for end in (0, -1)]
+    low, high = min(sources, default=0), max(sources, default=0)
+    if len(stretches) == stretches[0].repeats == stretches[0].direction == 1:
+        return slice(low, high + 1), whole_axis(stop - start)
+    return slice(low, high + 1), tuple(s._replace(start=s.start - start, source=s.source - low) for s in stretches)
 
 
 class _Axis(NamedTuple):

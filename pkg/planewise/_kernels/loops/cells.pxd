@@ -8,7 +8,6 @@ from libc.stdint cimport int64_t
 
 from planewise._kernels.codes cimport *
 from planewise._kernels.loops.convert cimport *
-from planewise._kernels.loops.power cimport Exponent, power, split_exponent
 from planewise._kernels.loops.vector cimport *
 from planewise._kernels.tasks cimport Reading, Recipe
 
@@ -25,7 +24,6 @@ ctypedef struct Reducer:
     Operator operator
     vec flip
     vec bias
-    Exponent exponent
     Py_ssize_t twin
     const char* origin
     const char* end
@@ -42,7 +40,6 @@ cdef inline Reducer reducer(const Reading* task, Type source, Type lane, Prepare
         r.bias = v_real(recipe.power != 2, lane)
     else:
         r.flip, r.bias = v_bits(recipe.flip, lane), v_bits(recipe.bias, lane)
-    r.exponent = split_exponent(recipe.power, False) if prepare == POWER else Exponent(0, 0)
     return r
 
 
@@ -76,10 +73,18 @@ cdef inline vec float_rank(const Reducer* r, vec v) noexcept nogil:
     return v_if_greater(size, v_bits(infinity_bits(r.lane), r.lane), r.bias, v, r.lane)
 
 
+cdef inline Cells tallied(const Reducer* r, vec v) noexcept nogil:
+    cdef vec zero = v_bits(0, r.lane)
+    cdef Cells cells
+    cells.value = v_if_equal(v, v, v_add(v, zero, r.lane), v_bits(sign_bit(r.lane), r.lane), r.lane)
+    cells.twin = v_if_equal(v, v, zero, v_real(1, r.lane), r.lane)
+    return cells
+
+
 cdef inline Cells prepared(const Reducer* r, vec v, Py_ssize_t tap) noexcept nogil:
     """Input elements as cells. Their position, if any, counts from the window's start."""
     cdef Type lane = r.lane
-    cdef vec zero = v_bits(0, lane), twin = zero
+    cdef vec twin = v_bits(0, lane)
     if r.prepare == ORDER_KEY:
         v = v_add(v_xor(order_bits(v, lane), r.flip), r.bias, lane)
     elif r.prepare == FLOAT_RANK:
@@ -90,8 +95,6 @@ cdef inline Cells prepared(const Reducer* r, vec v, Py_ssize_t tap) noexcept nog
         v = v_xor(v, r.flip)
     elif r.prepare == NORM:
         v = v_multiply(v, v_or(v_and(v, r.flip), r.bias), lane)
-    elif r.prepare == POWER:
-        v = power(v, r.exponent)
     elif r.prepare == WIDEN or r.prepare == SQUARE:
         if size_of(r.source) == 1 and not is_float(lane):
             v = v_subtract(v, r.bias, lane)
@@ -100,8 +103,7 @@ cdef inline Cells prepared(const Reducer* r, vec v, Py_ssize_t tap) noexcept nog
     if r.operator == BEST:
         twin = v_bits(<size_t>tap // size_of(r.source), lane)
     elif r.operator == TALLY:
-        twin = v_if_equal(v, v, zero, v_real(1, lane), lane)
-        v = v_if_equal(v, v, v_add(v, zero, lane), nothing(r).value, lane)
+        return tallied(r, v)
     return Cells(v, twin)
 
 

@@ -29,10 +29,12 @@ ctypedef struct Finisher:
     Type lane
     Type work
     Type result
-    bint centers, tallies, varies, divides, square_root, other_root, scales, half_even
+    bint centers, tallies, varies, divides, may_root, square_root, other_root, scales, half_even
     Exponent exponent
     Prepare key
     Py_ssize_t twin
+    const char* values
+    char* indices
     vec center, divisor, uniform, empty, scale, before, after, low, high, flip, bias
 
 
@@ -40,7 +42,7 @@ cdef inline Finisher finisher(
     const FinishTask* task, Ending ending, Type lane, Type work, Type result
 ) noexcept nogil:
     cdef Finisher f
-    f.ending, f.lane, f.work, f.result = ending, lane, work, result
+    f.ending, f.lane, f.work, f.result, f.may_root = ending, lane, work, result, True
     if ending == AS_IS:
         return f
     cdef const Finish* finish = task.finish
@@ -49,7 +51,7 @@ cdef inline Finisher finisher(
     f.tallies = ending == REAL and is_float(lane) and task.recipe.operator == TALLY
     f.divisor = v_bits(0, I32)
     if ending == FROM_KEYS:
-        f.key = task.recipe.prepare
+        f.key, f.values, f.indices = task.recipe.prepare, task.values, task.indices
         f.flip, f.bias = v_bits(task.recipe.flip, lane), v_bits(task.recipe.bias, lane)
     elif ending == INTEGER:
         f.low, f.high = v_bits(finish.low, I64), v_bits(finish.high, I64)
@@ -86,20 +88,20 @@ cdef inline vec divisor_for(const Finisher* f, vec factors) noexcept nogil:
     return v_lookup_pair(low, high, v_add(v_multiply(divisor, v_bits(0x0202, I16), I16), v_bits(0x0100, I16), I16), low, False)
 
 
+cdef inline vec mean(const Finisher* f, vec total, vec divisor) noexcept nogil:
+    total = v_divide(total, divisor, f.work) if f.divides else v_multiply(total, divisor, f.work)
+    return v_sqrt(total, f.work) if f.may_root and f.square_root else total
+
+
 cdef inline vec real_value(const Finisher* f, Cells cells, vec divisor) noexcept nogil:
     cdef Type work = f.work
     cdef vec total = widen(cells.value, f.lane, work), v = total
     if not is_float(f.lane) and f.centers:
         v = v_subtract(v, f.center, work)
-    if f.divides:
-        if f.tallies:
-            divisor = v_subtract(divisor, widen(cells.twin, f.lane, work), work)
-        v = v_divide(v, divisor, work)
-    else:
-        v = v_multiply(v, divisor, work)
-    if f.square_root:
-        v = v_sqrt(v, work)
-    elif f.other_root:
+    if f.tallies and f.divides:
+        divisor = v_subtract(divisor, widen(cells.twin, f.lane, work), work)
+    v = mean(f, v, divisor)
+    if f.other_root:
         v = power(v, f.exponent)
     if f.tallies:
         v = v_if_equal(total, v_bits(sign_bit(work), work), f.empty, v, I32 if work == F32 else I64)
@@ -141,35 +143,45 @@ cdef inline vec from_key(const Finisher* f, vec key) noexcept nogil:
     return round_real(key, real_of(lane), f.result)
 
 
-cdef inline vec finished(const Finisher* f, Cells cells, vec divisor) noexcept nogil:
-    """The results for some lanes, at the low end of the vector."""
-    cdef vec v
+cdef inline vec finished_simply(const Finisher* f, vec v, vec divisor) noexcept nogil:
+    """The results for some lanes, at the low end of the vector, by an ending that a reducing loop may have."""
     if f.ending == FROM_KEYS:
-        return from_key(f, cells.value)
-    if f.ending == INTEGER:
-        v = widen(cells.value, f.lane, I64)
-        if size_of(f.result) < 8 or f.lane == U64:
-            v = v_min(v, f.high, U64 if f.lane == U64 else I64)
-        return v_shorten(v if f.lane == U64 else v_max(v, f.low, I64), 8, size_of(f.result))
+        return from_key(f, v)
     if f.ending == SMALL_MEAN:
-        return v_shorten(v_add(v_multiply_q15(cells.value, divisor), f.after, I16), 2, 1)
-    v = real_value(f, cells, divisor)
-    return round_real(v, f.work, f.result) if is_float(f.result) else round_integer(f, v)
+        return v_shorten(v_add(v_multiply_q15(v, divisor), f.after, I16), 2, 1)
+    return round_real(mean(f, v, divisor), f.lane, f.result)
+
+
+cdef inline vec finished(const Finisher* f, Cells cells, vec divisor) noexcept nogil:
+    cdef vec v
+    if f.ending == REAL:
+        v = real_value(f, cells, divisor)
+        return round_real(v, f.work, f.result) if is_float(f.result) else round_integer(f, v)
+    if f.ending != INTEGER:
+        return finished_simply(f, cells.value, divisor)
+    v = widen(cells.value, f.lane, I64)
+    if size_of(f.result) < 8 or f.lane == U64:
+        v = v_min(v, f.high, U64 if f.lane == U64 else I64)
+    return v_shorten(v if f.lane == U64 else v_max(v, f.low, I64), 8, size_of(f.result))
+
+
+cdef inline char* twin_of(const Reducer* r, const Finisher* f, char* p) noexcept nogil:
+    """Where the twins of the results at p go: to scratch memory, or once finished to the indices."""
+    return p + r.twin if f.ending == AS_IS else f.indices + (p - f.values) * (4 // size_of(f.result))
 
 
 cdef inline void emit(const Reducer* r, const Finisher* f, char* p, Cells cells, int lanes, bint whole) noexcept nogil:
     """Store a `whole` vector of cells or only the first `lanes`, finished if the loop finishes."""
-    cdef int size = lanes * size_of(f.result)
     if f.ending != AS_IS:
-        cells.value = finished(f, cells, f.uniform)
+        cells.value = finished_simply(f, cells.value, f.uniform)
     if whole:
-        v_store_low(p, cells.value, size)
+        v_store_low(p, cells.value, lanes * size_of(f.result))
     else:
-        v_store_part(p, cells.value, size)
+        v_store_part(p, cells.value, lanes * size_of(f.result))
     if has_twin(r) and whole:
-        v_store(p + r.twin, cells.twin)
+        v_store(twin_of(r, f, p), cells.twin)
     elif has_twin(r):
-        v_store_part(p + r.twin, cells.twin, size)
+        v_store_part(twin_of(r, f, p), cells.twin, lanes * size_of(r.lane))
 
 
 cdef inline void put(char* p, vec v, Py_ssize_t left, int lanes, Type result, bint hot) noexcept nogil:

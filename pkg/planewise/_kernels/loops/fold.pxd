@@ -2,7 +2,9 @@
 
 from planewise._kernels.codes cimport *
 from planewise._kernels.loops.cells cimport *
+from planewise._kernels.loops.convert cimport widen
 from planewise._kernels.loops.finish cimport Finisher, emit
+from planewise._kernels.loops.power cimport Exponent, power, split_exponent
 from planewise._kernels.loops.vector cimport *
 from planewise._kernels.tasks cimport MAX_TAPS, Block, FoldTask
 
@@ -29,15 +31,16 @@ cdef inline void fold_long(
     """The last vector of a run overlaps the one before it, and the first may too, to align the rest."""
     cdef int lanes = VECTOR_BYTES // size_of(r.lane), t
     cdef Py_ssize_t last = block.run - lanes, second = task.reading.second_lane, ahead = task.reading.ahead, i, following, k, _
+    cdef Block b = block[0]
     cdef const char* p
     cdef char* q
     cdef Cells cells
-    for k in range(block.outer.count):
-        p, q = block.source + k * block.outer.source_step, block.target + k * block.outer.target_step
-        for _ in range(block.inner.count):
+    for k in range(b.outer.count):
+        p, q = b.source + k * b.outer.source_step, b.target + k * b.outer.target_step
+        for _ in range(b.inner.count):
             i, following = 0, second
             while i < last:
-                if ahead:
+                if unlikely(ahead):
                     for t in range(count):
                         v_prefetch(p + i * size_of(r.source) + taps[t] + ahead)
                 cells = fold_vector(r, p + i * size_of(r.source), taps, count, lanes, True)
@@ -45,8 +48,8 @@ cdef inline void fold_long(
                 i, following = following, following + lanes
             cells = fold_vector(r, p + last * size_of(r.source), taps, count, lanes, True)
             emit(r, f, q + last * size_of(f.result), cells, lanes, True)
-            p += block.inner.source_step
-            q += block.inner.target_step
+            p += b.inner.source_step
+            q += b.inner.target_step
 
 
 cdef inline void fold_short(
@@ -84,13 +87,21 @@ cdef inline void fold_any(const Reducer* r, const Finisher* f, const Block* bloc
     cdef const char* p
     cdef char* q
     cdef Cells cells = nothing(r)
+    cdef Exponent exponent = Exponent(0, 0)
+    if r.prepare == POWER:
+        exponent = split_exponent(task.reading.recipe.power, False)
     for k in range(b.outer.count):
         for j in range(b.inner.count):
             p = b.source + k * b.outer.source_step + j * b.inner.source_step
             q = b.target + k * b.outer.target_step + j * b.inner.target_step
             left = b.run
             while left > 0:
-                if count:
+                if r.prepare == POWER:  # always a pass of its own, with one tap
+                    cells.value = widen(v_load_part(p, min(left, full) * size_of(r.source), r.end), r.source, F64)
+                    cells.value = power(cells.value, exponent)
+                    if r.operator == TALLY:
+                        cells = tallied(r, cells.value)
+                elif count:
                     cells = fold_vector(r, p, task.taps, count, min(left, full), False)
                 emit(r, f, q, cells, min(left, full), False)
                 p += full * size_of(r.source)
@@ -113,7 +124,7 @@ cdef inline void fold_few(
 
 
 cdef inline void fold(const Reducer* r, const Finisher* f, const Block* block, const FoldTask* task, bint common) noexcept nogil:
-    """`common` promises that the source type is a constant."""
+    """Only a `common` reduction gets loops for small windows, which need constant types."""
     if task.repeated and (r.operator == SUM or r.operator == TALLY):  # to the others, a repeat does no harm
         if f.ending == AS_IS:
             fold_short(r, f, block, task, task.taps, task.count - 1, True)
@@ -125,6 +136,8 @@ cdef inline void fold(const Reducer* r, const Finisher* f, const Block* block, c
         fold_few(r, f, block, task, 3)
     elif task.count == 4:
         fold_few(r, f, block, task, 4)
+    elif task.count == 5 and r.prepare == READY:
+        fold_few(r, f, block, task, 5)
     elif task.count == 9:
         fold_few(r, f, block, task, 9)
     elif task.count and block.run * size_of(r.lane) >= VECTOR_BYTES:

@@ -1,6 +1,7 @@
-"""Which reductions get loops of their own: one for every call below whose types are constants.
+"""Which reductions get loops of their own: one for every call below.
 
-Rare source types share a loop that converts them as it goes.
+Common ones also get loops for each small window. To keep the build quick, rare ones do not, and
+the rarest source types share a loop that converts them as it goes.
 """
 
 from planewise._kernels.codes cimport *
@@ -24,6 +25,7 @@ cdef inline bint finishing(
 ) noexcept nogil:
     cdef Reducer r = reducer(&task.reading, source, lane, prepare, op)
     cdef Finisher f = finisher(task.reading.finishing, ending, lane, lane, result)
+    f.may_root, f.key = prepare != WIDEN, prepare if op == BEST else ORDER_KEY
     if any_task is SweepTask:
         sweep(&r, &f, b, task, True)
     elif any_task is SlideTask:
@@ -44,9 +46,9 @@ cdef inline void ready(const Block* b, const any_task* task, Type lane, Operator
 
 
 cdef inline void rare(
-    const Block* b, const any_task* task, Type lane, Prepare prepare, Operator op
+    const Block* b, const any_task* task, Type source, Type lane, Prepare prepare, Operator op
 ) noexcept nogil:
-    cdef Reducer r = reducer(&task.reading, task.reading.recipe.source, lane, prepare, op)
+    cdef Reducer r = reducer(&task.reading, source, lane, prepare, op)
     cdef Finisher f = finisher(NULL, AS_IS, lane, lane, lane)
     if any_task is SweepTask:
         sweep(&r, &f, b, task, False)
@@ -69,13 +71,13 @@ cdef inline void extremes(const Block* b, const any_task* task, Operator op) noe
     elif lane == I16:
         ready(b, task, I16, op)
     elif lane == U32:
-        ready(b, task, U32, op)
+        rare(b, task, U32, U32, READY, op)
     elif lane == I32:
-        ready(b, task, I32, op)
+        rare(b, task, I32, I32, READY, op)
     elif lane == U64:
-        ready(b, task, U64, op)
+        rare(b, task, U64, U64, READY, op)
     elif lane == I64:
-        ready(b, task, I64, op)
+        rare(b, task, I64, I64, READY, op)
     else:
         ready(b, task, F64, op)
 
@@ -90,11 +92,11 @@ cdef inline void lanes(const Block* b, const any_task* task) noexcept nogil:
     elif op == BEST and lane == I32:
         ready(b, task, I32, BEST)
     elif op == BEST:
-        ready(b, task, I64, BEST)
+        rare(b, task, I64, I64, READY, BEST)
     elif op == TALLY and lane == F32:
         ready(b, task, F32, TALLY)
     elif op == TALLY:
-        ready(b, task, F64, TALLY)
+        rare(b, task, F64, F64, READY, TALLY)
     elif lane == F32:
         ready(b, task, F32, SUM)
     elif lane == F64:
@@ -104,7 +106,7 @@ cdef inline void lanes(const Block* b, const any_task* task) noexcept nogil:
     elif lane == I32:
         ready(b, task, I32, SUM)
     else:
-        ready(b, task, I64, SUM)
+        rare(b, task, I64, I64, READY, SUM)
 
 
 cdef inline void keys(const Block* b, const any_task* task) noexcept nogil:
@@ -113,46 +115,46 @@ cdef inline void keys(const Block* b, const any_task* task) noexcept nogil:
         if lane == I16:
             common(b, task, I16, I16, ORDER_KEY, MAX)
         elif lane == I32:
-            common(b, task, I32, I32, ORDER_KEY, MAX)
+            rare(b, task, I32, I32, ORDER_KEY, MAX)
         else:
-            common(b, task, I64, I64, ORDER_KEY, MAX)
+            rare(b, task, I64, I64, ORDER_KEY, MAX)
     elif source == F64:
-        common(b, task, F64, I64, FLOAT_RANK, BEST)
+        rare(b, task, F64, I64, FLOAT_RANK, BEST)
     elif lane == I64 and is_float(source):
-        rare(b, task, I64, FLOAT_RANK, BEST)
+        rare(b, task, source, I64, FLOAT_RANK, BEST)
     elif lane == I64:
-        rare(b, task, I64, INTEGER_RANK, BEST)
+        rare(b, task, source, I64, INTEGER_RANK, BEST)
     elif source == F32:
         common(b, task, F32, I32, FLOAT_RANK, BEST)
     elif source == F16:
-        common(b, task, F16, I32, FLOAT_RANK, BEST)
+        rare(b, task, F16, I32, FLOAT_RANK, BEST)
     elif source == BF16:
-        common(b, task, BF16, I32, FLOAT_RANK, BEST)
+        rare(b, task, BF16, I32, FLOAT_RANK, BEST)
     elif source == U8:
         common(b, task, U8, I32, INTEGER_RANK, BEST)
     elif source == I8:
         common(b, task, I8, I32, INTEGER_RANK, BEST)
     elif source == U16:
-        common(b, task, U16, I32, INTEGER_RANK, BEST)
+        rare(b, task, U16, I32, INTEGER_RANK, BEST)
     elif source == I16:
-        common(b, task, I16, I32, INTEGER_RANK, BEST)
+        rare(b, task, I16, I32, INTEGER_RANK, BEST)
     else:
-        rare(b, task, I32, INTEGER_RANK, BEST)
+        rare(b, task, source, I32, INTEGER_RANK, BEST)
 
 
 cdef inline void sums(const Block* b, const any_task* task) noexcept nogil:
     cdef Type source = task.reading.recipe.source, lane = task.reading.recipe.lane
     if task.reading.recipe.prepare == SQUARE:
         if lane == I64:
-            rare(b, task, I64, SQUARE, SUM)
+            rare(b, task, source, I64, SQUARE, SUM)
         elif source == U8:
-            common(b, task, U8, I32, SQUARE, SUM)
+            rare(b, task, U8, I32, SQUARE, SUM)
         else:
-            common(b, task, I8, I32, SQUARE, SUM)
+            rare(b, task, I8, I32, SQUARE, SUM)
     elif lane == F64:
-        rare(b, task, F64, WIDEN, SUM)
+        rare(b, task, source, F64, WIDEN, SUM)
     elif size_of(lane) == 8:
-        rare(b, task, I64, WIDEN, SUM)
+        rare(b, task, source, I64, WIDEN, SUM)
     elif source == F16:
         common(b, task, F16, F32, WIDEN, SUM)
     elif source == BF16:
@@ -162,39 +164,39 @@ cdef inline void sums(const Block* b, const any_task* task) noexcept nogil:
     elif source == I8 and lane == I16:
         common(b, task, I8, I16, WIDEN, SUM)
     elif lane == I16:
-        rare(b, task, I16, WIDEN, SUM)
+        rare(b, task, source, I16, WIDEN, SUM)
     elif source == U8:
-        common(b, task, U8, I32, WIDEN, SUM)
+        rare(b, task, U8, I32, WIDEN, SUM)
     elif source == I8:
-        common(b, task, I8, I32, WIDEN, SUM)
+        rare(b, task, I8, I32, WIDEN, SUM)
     elif source == U16:
         common(b, task, U16, I32, WIDEN, SUM)
     elif source == I16:
         common(b, task, I16, I32, WIDEN, SUM)
     else:
-        rare(b, task, I32, WIDEN, SUM)
+        rare(b, task, source, I32, WIDEN, SUM)
 
 
 cdef inline void norms_for(const Block* b, const any_task* task, Operator op) noexcept nogil:
     cdef Type source = task.reading.recipe.source
     if any_task is FoldTask and task.reading.recipe.prepare == POWER:  # always a pass of its own
-        rare(b, task, F64, POWER, op)
+        rare(b, task, source, F64, POWER, op)
     elif source == F64:
-        common(b, task, F64, F64, NORM, op)
+        rare(b, task, F64, F64, NORM, op)
     elif task.reading.recipe.lane == F64:
-        rare(b, task, F64, NORM, op)
+        rare(b, task, source, F64, NORM, op)
     elif source == F32:
         common(b, task, F32, F32, NORM, op)
     elif source == F16:
-        common(b, task, F16, F32, NORM, op)
+        rare(b, task, F16, F32, NORM, op)
     elif op == TALLY or source == BF16:
-        common(b, task, BF16, F32, NORM, op)
+        rare(b, task, BF16, F32, NORM, op)
     elif source == U16:
-        common(b, task, U16, F32, NORM, op)
+        rare(b, task, U16, F32, NORM, op)
     elif source == I16:
-        common(b, task, I16, F32, NORM, op)
+        rare(b, task, I16, F32, NORM, op)
     else:
-        rare(b, task, F32, NORM, op)
+        rare(b, task, source, F32, NORM, op)
 
 
 cdef inline void norms(const Block* b, const any_task* task) noexcept nogil:
@@ -234,6 +236,13 @@ cdef inline bint finishing_elements(const Block* b, const any_task* task) noexce
         return finishing(b, task, I8, I16, WIDEN, SUM, SMALL_MEAN, U8)
     if ending == FROM_KEYS and task.reading.recipe.lane == I16:
         return finishing(b, task, I16, I16, ORDER_KEY, MAX, FROM_KEYS, F16)
+    if ending == FROM_KEYS and task.reading.recipe.operator == BEST and task.reading.recipe.lane == I32:
+        if source == F32:
+            return finishing(b, task, F32, I32, FLOAT_RANK, BEST, FROM_KEYS, F32)
+        if source == U8:
+            return finishing(b, task, U8, I32, INTEGER_RANK, BEST, FROM_KEYS, U8)
+        if source == I8:
+            return finishing(b, task, I8, I32, INTEGER_RANK, BEST, FROM_KEYS, U8)
     if ending != MEAN or source != result:
         return False
     if source == F32 and prepare == NORM:

@@ -52,11 +52,16 @@ cdef inline void scatter_sized(
     cdef uint64_t span = stop - start, first = t.base * t.channels + start, offset, place
     cdef Py_ssize_t i = 0, _
     if t.channels == 1:
-        for i in range(t.count):
-            place = index_at(t.indices, i, index_size) - first
-            if place < span:
-                memcpy(target + place * item_size, t.values + i * item_size, item_size)
-        return
+        while i + 8 <= t.count:
+            # The stores here hit the cache, so fetch what the next fill will need meanwhile.
+            v_prefetch(t.next_target + i * t.spread)
+            v_prefetch(t.next_target + (i + 4) * t.spread)
+            v_prefetch(t.values + (i + 1024) * item_size)
+            for _ in range(8):
+                place = index_at(t.indices, i, index_size) - first
+                if not unlikely(place >= span):
+                    memcpy(target + place * item_size, t.values + i * item_size, item_size)
+                i += 1
     while i < t.count:
         offset = first
         for _ in range(t.channels):

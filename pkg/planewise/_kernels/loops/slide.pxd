@@ -7,7 +7,7 @@ from planewise._kernels.codes cimport *
 from planewise._kernels.loops.cells cimport *
 from planewise._kernels.loops.finish cimport Finisher, emit
 from planewise._kernels.loops.vector cimport *
-from planewise._kernels.tasks cimport SLIDE_WINDOWS, Block, SlideTask
+from planewise._kernels.tasks cimport FEW_WINDOWS, MANY_WINDOWS, Block, SlideTask
 
 
 cdef inline Cells cells_at(const Reducer* r, const char* p, Py_ssize_t tap, bint common) noexcept nogil:
@@ -18,12 +18,19 @@ cdef inline Cells pair_at(const Reducer* r, const char* p, Py_ssize_t tap, Py_ss
     return combine(r, cells_at(r, p, tap, common), cells_at(r, p, tap + step, common))
 
 
+cdef inline Cells combine_before(const Reducer* r, Cells earlier, Cells total) noexcept nogil:
+    # Only positions care for the order, and an extremum is quicker with the fresh cells second.
+    if r.operator == BEST:
+        return combine(r, earlier, total)
+    return combine(r, total, earlier)
+
+
 cdef inline void slide_vector(
-    const Reducer* r, const Finisher* f, const SlideTask* s, const char* p, char* q, bint common
+    const Reducer* r, const Finisher* f, const SlideTask* s, const char* p, char* q, int count, bint common
 ) noexcept nogil:
     cdef Py_ssize_t tap = s.before * s.step, step = s.step
     cdef Cells core = cells_at(r, p, tap, common), after = nothing(r)
-    cdef Cells windows[SLIDE_WINDOWS]
+    cdef Cells windows[MANY_WINDOWS]
     cdef int left = s.core - 1, j
     while left >= 4:
         after = combine(r, pair_at(r, p, tap + step, step, common), pair_at(r, p, tap + 3 * step, step, common))
@@ -33,12 +40,12 @@ cdef inline void slide_vector(
         tap, left = tap + step, left - 1
         core = combine(r, core, cells_at(r, p, tap, common))
 
-    windows[SLIDE_WINDOWS - 1] = core
-    for j in range(1, SLIDE_WINDOWS):
+    windows[count - 1] = core
+    for j in range(1, count):
         if j <= s.before:
-            core = combine(r, cells_at(r, p, (s.before - j) * step, common), core)
-        windows[SLIDE_WINDOWS - 1 - j] = core
-    for j in range(SLIDE_WINDOWS):
+            core = combine_before(r, cells_at(r, p, (s.before - j) * step, common), core)
+        windows[count - 1 - j] = core
+    for j in range(count):
         if 1 <= j <= s.after:
             core = cells_at(r, p, tap + j * step, common)
             if j > 1:
@@ -49,8 +56,10 @@ cdef inline void slide_vector(
         emit(r, f, q + j * s.target_step, placed(r, windows[j], p), VECTOR_BYTES // size_of(r.lane), True)
 
 
-cdef inline void slide(const Reducer* r, const Finisher* f, const Block* block, const SlideTask* task, bint common) noexcept nogil:
-    """The run must be a vector or more. `common` promises that the source type is a constant."""
+cdef inline void slide_sets(
+    const Reducer* r, const Finisher* f, const Block* block, const SlideTask* task, int count, bint common
+) noexcept nogil:
+    """The run must be a vector or more."""
     cdef int lanes = VECTOR_BYTES // size_of(r.lane)
     cdef Py_ssize_t last = block.run - lanes, second = task.reading.second_lane, i, following, j, k
     cdef Block b = block[0]
@@ -63,7 +72,17 @@ cdef inline void slide(const Reducer* r, const Finisher* f, const Block* block, 
             q = b.target + k * b.outer.target_step + j * b.inner.target_step
             i, following = 0, second
             while True:
-                slide_vector(r, f, &s, p + i * size_of(r.source), q + i * size_of(r.lane), common)
+                slide_vector(r, f, &s, p + i * size_of(r.source), q + i * size_of(r.lane), count, common)
                 if i == last:
                     break
                 i, following = min(following, last), following + lanes
+
+
+cdef inline void slide(const Reducer* r, const Finisher* f, const Block* block, const SlideTask* task, bint common) noexcept nogil:
+    """Only a `common` reduction gets loops for small windows, which need constant types."""
+    if not common:
+        slide_sets(r, f, block, task, task.windows, False)
+    elif task.windows == FEW_WINDOWS:
+        slide_sets(r, f, block, task, FEW_WINDOWS, common)
+    else:
+        slide_sets(r, f, block, task, MANY_WINDOWS, common)

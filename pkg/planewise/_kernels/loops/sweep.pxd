@@ -4,7 +4,7 @@ from libc.stdint cimport uint8_t
 
 from planewise._kernels.codes cimport *
 from planewise._kernels.loops.cells cimport *
-from planewise._kernels.loops.finish cimport Finisher, divisor_for, finished
+from planewise._kernels.loops.finish cimport Finisher, divisor_for, finished_simply, twin_of
 from planewise._kernels.loops.vector cimport *
 from planewise._kernels.tasks cimport Block, Loop, Segment, SweepTask
 
@@ -16,6 +16,7 @@ ctypedef struct Shape:
     int lookups
     bint shared
     bint few
+    bint wide  # whether to load a second section
 
 
 cdef inline Cells read_section(
@@ -54,21 +55,28 @@ cdef inline void reach(
     """Load the one or two sections that hold so many lanes."""
     cdef int section = TABLE_BYTES // size_of(r.lane)
     near[0] = near[1] = fold_rows(r, shape, p, taps, step, min(lanes, section))
-    if lanes > section:
+    if shape.wide if shape.few else lanes > section:
         near[1] = fold_rows(r, shape, p + section * size_of(r.source), taps, step, min(lanes - section, section))
 
 
-cdef inline Cells look_up(const Reducer* r, Shape shape, const Cells* near, vec table) noexcept nogil:
+cdef inline vec table_at(const uint8_t* tables, Py_ssize_t t) noexcept nogil:
+    return v_load_sections(<const char*>tables + t * TABLE_BYTES, 0, TABLE_BYTES)
+
+
+cdef inline Cells look_up(
+    const Reducer* r, Shape shape, const Segment* segment, const vec* tables, Py_ssize_t t,
+    const char* p, Py_ssize_t step, Cells* near
+) noexcept nogil:
     # The shared tables of an extremum have no unused lanes: they repeat a cell instead.
     cdef bint fills = not shape.shared or r.operator == SUM or r.operator == TALLY
+    cdef vec table = tables[t] if shape.few else table_at(segment.tables, t)
     cdef Cells cells = nothing(r)
+    if not shape.shared:  # these read only scratch memory
+        near[0] = read_section(r, p, segment.offsets[t] * size_of(r.lane), step, 0, True)
+        near[1] = read_section(r, p, segment.offsets[t] * size_of(r.lane) + TABLE_BYTES, step, 0, True)
     cells.value = v_lookup_pair(near[0].value, near[1].value, table, cells.value, fills)
     cells.twin = v_lookup_pair(near[0].twin, near[1].twin, table, cells.twin, fills)
     return cells
-
-
-cdef inline vec table_at(const uint8_t* tables, int t) noexcept nogil:
-    return v_load_sections(<const char*>tables + t * TABLE_BYTES, 0, TABLE_BYTES)
 
 
 cdef inline Cells sweep_vector(
@@ -77,28 +85,20 @@ cdef inline Cells sweep_vector(
 ) noexcept nogil:
     cdef Reducer lanes = r[0]
     cdef Cells near[2]
-    cdef Cells found[2]
-    cdef Cells total = nothing(r)
-    cdef Py_ssize_t offset
-    cdef int t = 0, i
+    cdef Cells total, one
+    cdef Py_ssize_t t = 1
     lanes.prepare = READY  # the lookups are not in the order of their positions
     if shape.shared:
         reach(r, shape, p, taps, step, segment.reach, near)
-        total = look_up(r, shape, near, tables[0] if shape.few else table_at(segment.tables, 0))
-        t = 1
-    while t < shape.lookups:
-        # In pairs, which halves both the chain of latencies and the rounding error.
-        found[0] = found[1] = total
-        for i in range(2):
-            if t + i < shape.lookups:
-                if not shape.shared:
-                    offset = segment.offsets[t + i]
-                    reach(r, shape, p + offset * size_of(r.source), taps, step, segment.reach - offset, near)
-                found[i] = look_up(r, shape, near, tables[t + i] if shape.few else table_at(segment.tables, t + i))
-        if t + 1 < shape.lookups:
-            found[0] = combine(&lanes, found[0], found[1])
-        total = combine(&lanes, total, found[0])
+    total = look_up(&lanes, shape, segment, tables, 0, p, step, near)
+    # In pairs, which halves both the chain of latencies and the rounding error.
+    while t + 1 < shape.lookups:
+        one = look_up(&lanes, shape, segment, tables, t, p, step, near)
+        one = combine(&lanes, one, look_up(&lanes, shape, segment, tables, t + 1, p, step, near))
+        total = combine(&lanes, total, one)
         t += 2
+    if t < shape.lookups:
+        total = combine(&lanes, total, look_up(&lanes, shape, segment, tables, t, p, step, near))
     return total
 
 
@@ -112,7 +112,7 @@ cdef inline void sweep_segment(
     cdef Loop inner = Loop(segment.count, task.source_step * size_of(r.source), task.target_step * size_of(f.result))
     cdef Py_ssize_t few_taps[3]
     cdef const Py_ssize_t* taps = task.taps
-    cdef vec tables[3]
+    cdef vec tables[5]
     cdef vec divisor = v_bits(0, I32)
     cdef Py_ssize_t j, k, left, step, ahead = task.reading.ahead
     cdef const char* p
@@ -134,18 +134,20 @@ cdef inline void sweep_segment(
             q = block.target + segment.target * size_of(f.result) + k * outer.target_step + j * middle.target_step
             left = inner.count
             while left > 0:
-                for t in range(shape.rows if ahead else 0):
-                    v_prefetch(p + taps[t] + ahead)
-                    v_prefetch(p + taps[t] + ahead + 64)
+                if unlikely(ahead):
+                    for t in range(shape.rows):
+                        v_prefetch(p + taps[t] + ahead)
+                        v_prefetch(p + taps[t] + ahead + 64)
                 # Each section takes one turn of the loop; an odd last turn is taken twice.
                 step = inner.source_step if left >= sections else 0
                 cells = sweep_vector(r, shape, &segment, tables, p, taps, step)
                 if f.ending != AS_IS:
-                    cells.value = finished(f, cells, divisor)
+                    cells.value = finished_simply(f, cells.value, divisor)
                 step = inner.target_step if left >= sections else 0
                 v_store_sections(q, step, cells.value, size, width)
                 if has_twin(r):
-                    v_store_sections(q + r.twin, step, cells.twin, size, width)
+                    step = twin_of(r, f, q + step) - twin_of(r, f, q)
+                    v_store_sections(twin_of(r, f, q), step, cells.twin, segment.lanes * size_of(r.lane), TABLE_BYTES)
                 p += sections * inner.source_step
                 q += sections * inner.target_step
                 left -= sections
@@ -154,18 +156,29 @@ cdef inline void sweep_segment(
 cdef inline void sweep(
     const Reducer* r, const Finisher* f, const Block* block, const SweepTask* task, bint common
 ) noexcept nogil:
-    """The block's loops go over rows. `common` promises that the source type is a constant."""
+    """The block's loops go over rows. Only a `common` reduction gets loops for small windows, which need constant types."""
     cdef const Segment* segment
-    cdef int i, square
+    cdef int rows = task.count, lookups, i
+    cdef bint few, wide
     for i in range(task.segment_count):
         segment = &task.segments[i]
-        square = task.count if common and task.safe and segment.lookups == task.count else 0
+        lookups, few, wide = segment.lookups, common and task.safe, segment.reach * size_of(r.lane) > TABLE_BYTES
         if not segment.shared:
             if r.prepare == READY:
-                sweep_segment(r, f, block, task, segment, Shape(1, segment.lookups, False, False))
-        elif square == 2:
-            sweep_segment(r, f, block, task, segment, Shape(2, 2, True, True))
-        elif square == 3:
-            sweep_segment(r, f, block, task, segment, Shape(3, 3, True, True))
+                sweep_segment(r, f, block, task, segment, Shape(1, lookups, False, False, True))
+        elif few and rows == lookups == 2 and not wide:
+            sweep_segment(r, f, block, task, segment, Shape(2, 2, True, True, False))
+        elif few and rows == lookups == 2:
+            sweep_segment(r, f, block, task, segment, Shape(2, 2, True, True, True))
+        elif few and rows == lookups == 3 and wide:
+            sweep_segment(r, f, block, task, segment, Shape(3, 3, True, True, True))
+        elif few and rows == lookups == 3:
+            sweep_segment(r, f, block, task, segment, Shape(3, 3, True, True, False))
+        elif few and r.prepare == READY and rows == 1 and lookups == 2:
+            sweep_segment(r, f, block, task, segment, Shape(1, 2, True, True, True))
+        elif few and r.prepare == READY and rows == 1 and lookups == 3:
+            sweep_segment(r, f, block, task, segment, Shape(1, 3, True, True, True))
+        elif few and r.prepare == READY and rows == 1 and lookups == 5:
+            sweep_segment(r, f, block, task, segment, Shape(1, 5, True, True, True))
         else:
-            sweep_segment(r, f, block, task, segment, Shape(task.count, segment.lookups, True, False))
+            sweep_segment(r, f, block, task, segment, Shape(rows, lookups, True, False, False))

@@ -5,6 +5,10 @@ from libc.stdint cimport int64_t
 from planewise._kernels.codes cimport Type
 
 
+cdef extern from * nogil:
+    bint unlikely(bint condition)  # Cython's own branch hint
+
+
 cdef extern from "vector/vector.h" nogil:
     ctypedef struct vec:
         pass

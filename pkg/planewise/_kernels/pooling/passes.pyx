@@ -5,10 +5,10 @@ from planewise._kernels.machine cimport loops
 from planewise._kernels.nest cimport Nest, build_nest, walk_loops
 from planewise._kernels.pooling.geometry cimport *
 from planewise._kernels.pooling.sweeps cimport run_sweep
-from planewise._kernels.tasks cimport MAX_TAPS, SLIDE_WINDOWS, BlockLoop, FoldTask, Reading, SlideTask, SweepTask
+from planewise._kernels.tasks cimport FEW_WINDOWS, MANY_WINDOWS, MAX_TAPS, BlockLoop, FoldTask, Reading, SlideTask, SweepTask
 
 
-cdef Py_ssize_t LADDER_BYTES = 12 << 10  # so that two such buffers stay in the first cache
+cdef Py_ssize_t LADDER_BYTES = 18 << 10  # so that two such buffers stay in the first cache
 
 
 cdef inline Py_ssize_t start_reading(const Context* context, const Recipe* recipe, Reading* reading) noexcept nogil:
@@ -40,12 +40,20 @@ cdef inline void run_folds(
 
 cdef void fold(const Context* context, const Work* work, FoldTask* task) noexcept nogil:
     cdef Py_ssize_t misfit = 0 if task.count > 1 else 1
+    cdef Nest nest
     cdef int t
     for t in range(task.count):
         misfit |= task.taps[t]
     if context.finishing != NULL and context.divisor_per_tap:
         context.finishing.divisor = context.divisor_per_tap * task.count
-    run_folds(context, work, &task.reading, loops.fold, misfit)
+    if not task.repeated:
+        run_folds(context, work, &task.reading, loops.fold, misfit)
+        return
+    # The lanes to leave out are those of one vector, so runs must not merge.
+    start_reading(context, work.recipe, &task.reading)
+    task.reading.second_lane = 0
+    build_nest(&nest, work.dims, CHANNEL, 0, 0)
+    walk_loops(nest.loops, nest.depth, work.dims[CHANNEL].count, loops.fold, task, work.source, work.target)
 
 
 cdef inline void set_taps(FoldTask* task, int count, Py_ssize_t step) noexcept nogil:
@@ -64,7 +72,7 @@ cdef void fold_line(
     """
     cdef FoldTask task
     cdef Work level
-    cdef Py_ssize_t each = 9, parts, size
+    cdef Py_ssize_t each, parts, size
     cdef char* partial
     cdef int axis
     if taps <= MAX_TAPS:
@@ -74,6 +82,7 @@ cdef void fold_line(
             task.taps[taps - 1] -= repeated * size_of(work.recipe.source)
         fold(context, work, &task)
         return
+    each = steps_within(taps, steps_within(taps, 8))
     parts = steps_within(taps, each)
     level = work[0]
     size = pack_target(level.dims, size_of(work.recipe.lane))
@@ -112,7 +121,8 @@ cdef void sweep(const Context* context, const Work* work, const FoldTask* rows) 
     cdef Nest nest
     if context.finishing != NULL and context.divisor_per_tap:
         context.finishing.divisor = context.divisor_per_tap * rows.count
-    task.count, task.taps = rows.count, rows.taps
+    task.count = rows.count
+    task.taps = &rows.taps[0]
     build_nest(&nest, work.dims, WIDTH, 0, 0)
     run_sweep(
         context.sweep, &task, context.tile.outputs[WIDTH], &nest,
@@ -161,32 +171,33 @@ cdef void slide(const Context* context, int axis, Work* work, char* free) noexce
     cdef Py_ssize_t output = outputs.start, sets, start, stop
     cdef const char* source = work.source
     cdef char* target = work.target
+    cdef int count = MANY_WINDOWS if min(w.kernel, length(outputs)) >= MANY_WINDOWS else FEW_WINDOWS
     cdef SlideTask task
     cdef Nest inside
     start, stop = window_start(w, outputs.start), window_start(w, outputs.stop - 1)
     build_nest(&inside, &work.dims[axis + 1], CHANNEL - axis, size_of(work.recipe.source), size_of(work.recipe.lane))
     if (
-        length(outputs) < SLIDE_WINDOWS or inside.run * size_of(work.recipe.lane) < loops.vector_bytes
+        length(outputs) < count or inside.run * size_of(work.recipe.lane) < loops.vector_bytes
         or start + w.kernel <= inputs.start or stop >= inputs.stop  # some window has no cell here
     ):
         run_pass(context, Pass(FOLD, axis, axis + 1), work, free)
         return
-    task.step, task.target_step = step, target_step
+    task.windows, task.step, task.target_step = count, step, target_step
     while output < outputs.stop:
-        output = min(output, outputs.stop - SLIDE_WINDOWS)
+        output = min(output, outputs.stop - count)
         start = window_start(w, output)
-        stop = start + w.kernel + SLIDE_WINDOWS - 1
-        core = Range(max(start + SLIDE_WINDOWS - 1, inputs.start), min(start + w.kernel, inputs.stop))
+        stop = start + w.kernel + count - 1
+        core = Range(max(start + count - 1, inputs.start), min(start + w.kernel, inputs.stop))
         sets = 1
         if start >= inputs.start and stop <= inputs.stop:
-            sets += min(inputs.stop - stop, outputs.stop - output - SLIDE_WINDOWS) // SLIDE_WINDOWS
+            sets += min(inputs.stop - stop, outputs.stop - output - count) // count
         start, stop = max(start, inputs.start), min(stop, inputs.stop)
         task.before, task.core, task.after = core.start - start, length(core), stop - core.stop
         work.source = source + (start - inputs.start) * step
         work.target = target + (output - outputs.start) * target_step
-        work.dims[axis] = Loop(sets, SLIDE_WINDOWS * step, SLIDE_WINDOWS * target_step)
+        work.dims[axis] = Loop(sets, count * step, count * target_step)
         run_folds(context, work, &task.reading, loops.slide, step)
-        output += sets * SLIDE_WINDOWS
+        output += sets * count
     work.dims[axis] = Loop(length(outputs), step, target_step)
 
 

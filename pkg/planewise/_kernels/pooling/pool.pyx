@@ -48,7 +48,7 @@ ctypedef struct PoolPlan:
 
 def can_finish(Recipe recipe, Finish finish):
     """Whether folds and sweeps by this recipe have loops that finish too."""
-    cdef FinishTask finishing = FinishTask(&recipe, &finish, 1, False, NULL, 0)
+    cdef FinishTask finishing = FinishTask(&recipe, &finish, 1, False, NULL, 0, NULL, NULL)
     cdef FoldTask task
     memset(&task, 0, sizeof(task))
     task.reading.recipe, task.reading.finishing = &recipe, &finishing
@@ -171,7 +171,7 @@ cdef class PoolJob(Job):
         result.source = result.target
         if not direct:
             self.deliver(arrays, tile, &result, False, free)
-        if plan.recipe.operator == BEST:
+        if plan.recipe.operator == BEST and not plan.fused:
             self.deliver(arrays, tile, &result, True, free)
 
     cdef void reduce(
@@ -225,7 +225,7 @@ cdef class PoolJob(Job):
         cdef const PoolPlan* plan = &self.plan
         cdef Py_ssize_t position = 0
         cdef char* target
-        cdef FinishTask finishing = FinishTask(&plan.recipe, &plan.finish, plan.divisor, plan.varies, NULL, 0)
+        cdef FinishTask finishing = FinishTask(&plan.recipe, &plan.finish, plan.divisor, plan.varies, NULL, 0, arrays.target, arrays.target_indices)
         cdef Mover mover
         cdef Work work
         cdef int axis, i
@@ -234,6 +234,8 @@ cdef class PoolJob(Job):
             work.dims[axis] = Loop(length(tile.inputs[axis]), self.axes[axis].source_step, 0)
             work.source += tile.inputs[axis].start * self.axes[axis].source_step
             position += tile.inputs[axis].start * self.axes[axis].position_step if axis > PLANE else 0
+        if plan.fused:  # positions must be the indices themselves
+            position += tile.inputs[PLANE].start * plan.plane_index_step
         context.origin = work.source - position * size_of(plan.recipe.source)
         if plan.staged:
             mover.item_size, mover.swap, mover.task.end = size_of(plan.recipe.source), plan.swap, arrays.source_end
@@ -285,7 +287,7 @@ cdef class PoolJob(Job):
         """Make results of the dense lanes that are the source of the work."""
         cdef const PoolPlan* plan = &self.plan
         cdef char* array = arrays.target_indices if indices else arrays.target
-        cdef FinishTask task = FinishTask(&plan.recipe, &plan.finish, plan.divisor, plan.varies, NULL, arrays.twin)
+        cdef FinishTask task = FinishTask(&plan.recipe, &plan.finish, plan.divisor, plan.varies, NULL, arrays.twin, NULL, NULL)
         cdef Mover mover
         cdef Work rest
         mover.item_size = size_of(plan.numbering.result if indices else plan.finish.result)

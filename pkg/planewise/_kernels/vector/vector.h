@@ -100,7 +100,7 @@ OPERATION vec v_double_to_int64(vec a, Type t) {
     return t == U64 ? (vec)__builtin_convertvector((vec_f64)a, vec_u64) : (vec)__builtin_convertvector((vec_f64)a, vec_i64);
 }
 
-OPERATION void v_prefetch(const void *p) { __builtin_prefetch(p, 0, 2); }
+OPERATION void v_prefetch(const void *p) { __builtin_prefetch(p); }
 
 /* Without mask registers, comparisons give lanes of ones and short accesses go in pieces. */
 #if VECTOR_BYTES < 64

@@ -52,9 +52,10 @@ OPERATION void v_store_part(char *p, vec v, int n) { _mm512_mask_storeu_epi8(p, 
 SELECT_IF(v_if_greater, _MM_CMPINT_NLE, _CMP_GT_OQ)
 SELECT_IF(v_if_equal, _MM_CMPINT_EQ, _CMP_EQ_OQ)
 
-/* maxps and minps return their second operand if either is NaN, so only the first needs care. */
+/* maxps and minps return their second operand if either is NaN, so only the first needs care.
+ * That is b, which is usually fresh, so that its test need not wait for the reduction. */
 #define REAL_EXTREME(op, kind, type, a, b) \
-    (vec) _mm512_mask_##op##_##kind((type)a, _mm512_cmp_##kind##_mask((type)a, (type)a, _CMP_ORD_Q), (type)a, (type)b)
+    (vec) _mm512_mask_##op##_##kind((type)b, _mm512_cmp_##kind##_mask((type)b, (type)b, _CMP_ORD_Q), (type)b, (type)a)
 #define WIDE_EXTREME(op, if_greater, otherwise) (t == I64 ? _mm512_##op##_epi64(a, b) : _mm512_##op##_epu64(a, b))
 #else
 OPERATION vec v_blend(vec mask, vec yes, vec no) { return (vec)MM(blendv_ps)((vec_f32)no, (vec_f32)yes, (vec_f32)mask); }

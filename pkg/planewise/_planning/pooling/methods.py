@@ -10,8 +10,7 @@ from planewise._planning.pooling.axes import CHANNEL, DEPTH, WIDTH
 from planewise._planning.window import Window, ceil_divide
 
 MAX_TAPS = 16
-SLIDE_WINDOWS = 4
-_MOST_SWEPT_ROWS = 5
+_MOST_SWEPT_ROWS = 4
 _CALL = 40  # to set up one vector loop
 _TILE_BYTES = 48 << 10
 _MOST_TABLE_BYTES = 1 << 19
@@ -46,10 +45,15 @@ def _fold(axis: int, window: Window, pixel: int, lines: float) -> Pass:
     return Pass(Method.FOLD, axis, axis + 1, cost + edges * (vectors * each * 0.8 + _CALL / lines))
 
 
+def slide_windows(window: Window) -> int:
+    """How many windows a slide takes at once."""
+    return 8 if min(window.kernel, window.outputs) >= 8 else 4
+
+
 def _slide(axis: int, window: Window, pixel: int, lines: float) -> Pass:
-    sets = ceil_divide(window.outputs, SLIDE_WINDOWS)
-    cost = sets * ceil_divide(pixel, VECTOR_BYTES) * (window.taps + 9)
-    return Pass(Method.SLIDE, axis, axis + 1, cost + _edges(window) / SLIDE_WINDOWS * _CALL / lines)
+    count = slide_windows(window)
+    cost = ceil_divide(window.outputs, count) * ceil_divide(pixel, VECTOR_BYTES) * (window.taps + 3 * count)
+    return Pass(Method.SLIDE, axis, axis + 1, cost + _edges(window) / count * _CALL / lines)
 
 
 def _ladder(axis: int, window: Window, pixel: int) -> Pass:
@@ -101,7 +105,7 @@ def _options(axis: int, windows: Sequence[Window], lane_size: int, sums_reals: b
     longest = 33 if sums_reals else 64
     options = [_fold(axis, window, pixel, lines)]
     if window.stride == window.dilation == 1 and not window.bins and pixel >= VECTOR_BYTES:
-        options += [_slide(axis, window, pixel, lines)] * (SLIDE_WINDOWS <= window.kernel <= longest)
+        options += [_slide(axis, window, pixel, lines)] * (4 <= window.kernel <= longest)
     if window.taps > 6 and not window.bins and window.outputs > 1:
         options.append(_ladder(axis, window, pixel))
     if axis == WIDTH and pixel <= TABLE_BYTES and pixel < VECTOR_BYTES:
@@ -124,7 +128,8 @@ def _joined(last: Pass, option: Pass, windows: Sequence[Window], lane_size: int,
     if last.method is not Method.FOLD:
         return None
     if option.method is Method.SWEEP and option.loads and taps <= _MOST_SWEPT_ROWS:
-        cost = option.cost + option.loads * (taps * (1 + read_cost) - 1)
+        square = taps == window.taps <= 3  # which has loops of its own
+        cost = option.cost + option.loads * (taps * ((1 if square else 2) + read_cost) - 1)
     elif option.method is Method.FOLD and taps * window.taps <= MAX_TAPS:
         # Loads of whole cache lines take half the time.
         aligned = pixel % VECTOR_BYTES == 0 and window.pace == 1
@@ -151,6 +156,6 @@ def choose_passes(windows: Sequence[Window], lane_size: int, *, sums_reals: bool
             lines = math.prod(window.outputs for window in windows[last.first_axis : axis])
             best = best._replace(cost=max(last.cost + best.cost * lines, last.cost))
         elif best.method is Method.SWEEP and not best.loads and not passes:
-            passes.append(COPY)  # so many loads should not each convert
+            passes.append(COPY)  # such a sweep reads only scratch memory
         passes.append(best)
     return passes or [COPY]

@@ -23,7 +23,6 @@ from planewise._planning.window import Window
 
 
 _READ_COSTS = {Prepare.READY: 0.0, Prepare.NORM: 0.3, Prepare.FLOAT_RANK: 1.5, Prepare.POWER: 20}
-AHEAD, FAR = 12288, 16 << 20
 
 
 class Pooling(NamedTuple):
@@ -84,6 +83,9 @@ class Pooling(NamedTuple):
         last = passes[-1]
         reads = recipe if len(passes) == 1 else recipe._replace(source=recipe.lane, prepare=Prepare.READY)
         fusible = tiling.whole and not detour and last.method in (Method.FOLD, Method.SWEEP) and can_finish(reads._asdict(), finish._asdict())
+        if self.space:  # a loop that finishes writes positions as they are
+            single_item = tiling.tile[PLANE] == 1 or axes[PLANE].space_step
+            fusible = fusible and not staged and self.space.name == "item" and list(order) == sorted(order) and bool(single_item)
         division = divide(axes, tiling.tile, finish, self.reduction.divisor, last if fusible else None)
         positions = dense_strides([axis.extent for axis in axes], 1)
         pixel_step = min(self.space.steps[axis] for axis in self.layout.spatial) if self.space else 0
@@ -92,7 +94,7 @@ class Pooling(NamedTuple):
             "recipe": recipe._asdict(),
             "finish": finish._asdict(),
             **division._asdict(),
-            "ahead": AHEAD * (not staged and math.prod(w.size for w in windows) * item_size > FAR),
+            "ahead": 0 if staged else _prefetch_distance(windows, passes[0], item_size),
             "numbering": {
                 "lane": recipe.lane,
                 "result": Type.U32 if self.space and self.space.name == "item" else Type.I64,
@@ -135,6 +137,14 @@ def _has_runs(axes: Sequence[Axis], item_size: int) -> bool:
     if channels > 1 and axes[CHANNEL].source_step != item_size:
         return False
     return channels * item_size >= VECTOR_BYTES or width.source_step == channels * item_size
+
+
+def _prefetch_distance(windows: Sequence[Window], first: Pass, item_size: int) -> int:
+    """Prefetches pay once the source outgrows the second cache, and sooner the more of it each step takes."""
+    pace = math.prod(window.pace for window in windows[first.first_axis : first.stop_axis])
+    if math.prod(window.size for window in windows) * item_size < (1 << 20 if pace > 3 else 16 << 20):
+        return 0
+    return 16 << 10 if first.method is Method.SWEEP else 2 << 10
 
 
 def _tables(step: Pass, axis: Axis, channels: int, recipe: Recipe) -> SweepTables | None:

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from planewise._kernels.codes import Method
 from planewise._planning.pooling.axes import AXES, BATCH, CHANNEL, DEPTH, PLANE, WIDTH
-from planewise._planning.pooling.methods import MAX_TAPS, SLIDE_WINDOWS, Pass
+from planewise._planning.pooling.methods import MAX_TAPS, Pass, slide_windows
 from planewise._planning.window import Window, ceil_divide
 
 _TILE_BYTES = 64 << 10  # between two passes: well within the first cache
@@ -36,7 +36,7 @@ class _Tiler:
         self.most_cells = _MOST_BYTES // lane_size
         self.grain = [1] * AXES
         for step in passes:
-            self.grain[step.first_axis] = SLIDE_WINDOWS if step.method is Method.SLIDE else 1
+            self.grain[step.first_axis] = slide_windows(windows[step.first_axis]) if step.method is Method.SLIDE else 1
         if passes[-1].method is Method.SWEEP:
             self.grain[WIDTH] = passes[-1].pixels
             self.most_cells = max(self.most_cells, self.cells(WIDTH, self.grain[WIDTH]) * windows[CHANNEL].size)
@@ -80,7 +80,7 @@ class _Tiler:
         first = self.passes[0]
         reads_source = first.method in (Method.FOLD, Method.SLIDE, Method.SWEEP) and first.first_axis <= axis < first.stop_axis and not self.staged
         halo = 0 if reads_source else min(window.reach(1), window.size) - window.pace
-        run = _RUN_BYTES // (8 if any(step.method is Method.LADDER for step in self.passes) else 1)
+        run = _RUN_BYTES // (8 if any(step.method in (Method.LADDER, Method.SLIDE) for step in self.passes) else 1)
         pixel = self.lane_size * math.prod(later.size for later in self.windows[axis + 1 :])
         if axis == CHANNEL and window.size * self.lane_size < 2 * run:
             return window.size
