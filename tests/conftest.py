@@ -4,7 +4,7 @@ import pytest
 
 import planewise as pw
 from planewise._kernels import machine
-from planewise._kernels.call import CACHED_PLANS
+from planewise._kernels.call import forget_plans
 from planewise._planning import stretches, unpooling
 from planewise._planning.pooling import methods, tiles
 
@@ -24,9 +24,9 @@ def default_threads():
 @pytest.fixture
 def replan(monkeypatch):
     """For tests that change how plans are made."""
-    CACHED_PLANS.clear()
+    forget_plans()
     yield monkeypatch
-    CACHED_PLANS.clear()
+    forget_plans()
 
 
 @pytest.fixture(params=["real tiles", "tiny tiles"])

@@ -7,6 +7,7 @@ Whatever is unusual goes to the methods of `planewise.Plan`.
 cimport numpy as cnp
 from cpython.object cimport PyTypeObject
 from cpython.ref cimport Py_INCREF, PyObject
+from cpython.tuple cimport PyTuple_GET_ITEM
 
 from planewise._kernels.job cimport Job, bounds
 
@@ -22,7 +23,8 @@ cdef extern from "numpy/arrayobject.h":
 
 cdef enum:
     MAX_RANK = 64
-    MAX_CACHED = 512
+    MAX_CACHED = 256
+    MAX_RECENT = 64
 
 
 cdef class Form:
@@ -101,9 +103,12 @@ cdef class Runner:
     def __call__(self, x, indices=None, *, out=None):
         return self.run(x, indices, out)
 
+    cdef inline bint takes(self, x, indices) noexcept:
+        return self.x.fits(x) and (indices is None if self.indices is None else self.indices.fits(indices))
+
     cdef run(self, x, indices, out):
         cdef Kernel kernel = self.dense
-        if not self.x.fits(x) or not (indices is None if self.indices is None else self.indices.fits(indices)):
+        if not self.takes(x, indices):
             x, indices = self._admit(x, indices)
             if not isinstance(x, cnp.ndarray) or not (indices is None or isinstance(indices, cnp.ndarray)):
                 return self._run_lazily(x, indices, out)
@@ -145,7 +150,6 @@ cdef int remember(dict cache, key, value, Py_ssize_t most) except -1:
 
 
 cdef dict plans = {}
-CACHED_PLANS = plans
 cdef object UNCACHEABLE = object()
 
 
@@ -205,8 +209,55 @@ cpdef plan_for(planner, x, indices, tuple arguments):
     return plan
 
 
+# The calls made lately, by the addresses of their arguments. Those are the same from one pass of a
+# loop or a network to the next, and comparing them is much quicker than hashing their values.
+cdef list recent = [None] * MAX_RECENT
+
+
+cdef inline Py_ssize_t slot_for(planner, cnp.ndarray x, tuple arguments) noexcept:
+    cdef size_t mixed = <size_t><void*>planner + <size_t><void*>cnp.PyArray_DESCR(x)
+    cdef Py_ssize_t i
+    for i in range(cnp.PyArray_NDIM(x)):
+        mixed = mixed * 31 + cnp.PyArray_DIM(x, i)
+    for i in range(len(arguments)):
+        mixed = mixed * 33 + <size_t>PyTuple_GET_ITEM(arguments, i)
+    return (mixed * 0x9E3779B97F4A7C15ULL >> 40) % MAX_RECENT
+
+
+cdef inline bint same_objects(tuple a, tuple b) noexcept:
+    cdef Py_ssize_t i
+    for i in range(len(a)):
+        if PyTuple_GET_ITEM(a, i) != PyTuple_GET_ITEM(b, i):
+            return False
+    return True
+
+
+cdef bint is_frozen(value) except -1:
+    if type(value) is not tuple:
+        return type(value) is not list and key_for(value) is not UNCACHEABLE
+    for item in <tuple>value:
+        if not is_frozen(item):
+            return False
+    return True
+
+
+def forget_plans():
+    plans.clear()
+    recent[:] = [None] * MAX_RECENT
+
+
 def call(planner, x, indices, out, tuple arguments):
     """What every public function does."""
-    if type(x) is cnp.ndarray and (indices is None or type(indices) is cnp.ndarray):
-        return (<Runner>plan_for(planner, x, indices, arguments)).run(x, indices, out)
-    return call_on_anything(planner, x, indices, out, arguments)
+    if type(x) is not cnp.ndarray or not (indices is None or type(indices) is cnp.ndarray):
+        return call_on_anything(planner, x, indices, out, arguments)
+    cdef Py_ssize_t slot = slot_for(planner, x, arguments)
+    cdef tuple entry = recent[slot]
+    cdef Runner plan
+    if entry is not None and entry[0] is planner and same_objects(entry[1], arguments):
+        plan = entry[2]
+        if plan.takes(x, indices):
+            return plan.run(x, indices, out)
+    plan = plan_for(planner, x, indices, arguments)
+    if is_frozen(arguments):
+        recent[slot] = planner, arguments, plan
+    return plan.run(x, indices, out)

@@ -107,11 +107,17 @@ cdef inline Cells prepared(const Reducer* r, vec v, Py_ssize_t tap) noexcept nog
     return Cells(v, twin)
 
 
+cdef inline vec kept(const Reducer* r, vec loaded) noexcept nogil:
+    """Where cells are used once, the load can be part of the instruction that uses them."""
+    cdef bint once = r.prepare == READY and (r.operator == SUM or (not is_float(r.lane) and r.operator != BEST))
+    return loaded if once or size_of(r.source) < size_of(r.lane) else v_keep(loaded)
+
+
 cdef inline Cells read(const Reducer* r, const char* p, Py_ssize_t tap, int lanes, bint whole) noexcept nogil:
     """The cells at p + tap: a `whole` vector of them, or only the first `lanes`."""
     cdef int size = lanes * size_of(r.source)
     cdef Cells cells
-    cells.value = v_load_low(p + tap, size) if whole else v_load_part(p + tap, size, r.end)
+    cells.value = kept(r, v_load_low(p + tap, size) if whole else v_load_part(p + tap, size, r.end))
     cells.twin = cells.value
     if r.prepare != READY:
         return prepared(r, cells.value, tap)

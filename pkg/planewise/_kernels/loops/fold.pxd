@@ -25,31 +25,41 @@ cdef inline Cells fold_vector(
     return placed(r, total, p)
 
 
+cdef inline void prefetch(const char* p, const Py_ssize_t* taps, int count, Py_ssize_t ahead) noexcept nogil:
+    cdef int t
+    if unlikely(ahead):
+        p = v_opaque(p + ahead)
+        for t in range(count):
+            v_prefetch(p + taps[t])
+
+
 cdef inline void fold_long(
     const Reducer* r, const Finisher* f, const Block* block, const FoldTask* task, const Py_ssize_t* taps, int count
 ) noexcept nogil:
     """The last vector of a run overlaps the one before it, and the first may too, to align the rest."""
-    cdef int lanes = VECTOR_BYTES // size_of(r.lane), t
-    cdef Py_ssize_t last = block.run - lanes, second = task.reading.second_lane, ahead = task.reading.ahead, i, following, k, _
+    cdef int lanes = VECTOR_BYTES // size_of(r.lane), size = size_of(r.source)
+    cdef Py_ssize_t second = task.reading.second_lane, ahead = task.reading.ahead, j, k
     cdef Block b = block[0]
     cdef const char* p
+    cdef const char* last
     cdef char* q
-    cdef Cells cells
+    cdef char* row
     for k in range(b.outer.count):
-        p, q = b.source + k * b.outer.source_step, b.target + k * b.outer.target_step
-        for _ in range(b.inner.count):
-            i, following = 0, second
-            while i < last:
-                if unlikely(ahead):
-                    for t in range(count):
-                        v_prefetch(p + i * size_of(r.source) + taps[t] + ahead)
-                cells = fold_vector(r, p + i * size_of(r.source), taps, count, lanes, True)
-                emit(r, f, q + i * size_of(f.result), cells, lanes, True)
-                i, following = following, following + lanes
-            cells = fold_vector(r, p + last * size_of(r.source), taps, count, lanes, True)
-            emit(r, f, q + last * size_of(f.result), cells, lanes, True)
-            p += b.inner.source_step
-            q += b.inner.target_step
+        for j in range(b.inner.count):
+            p = b.source + k * b.outer.source_step + j * b.inner.source_step
+            q = row = b.target + k * b.outer.target_step + j * b.inner.target_step
+            last = p + (b.run - lanes) * size
+            while True:
+                prefetch(p, taps, count, ahead)
+                emit(r, f, q, fold_vector(r, p, taps, count, lanes, True), lanes, True)
+                if p == last:
+                    break
+                p, q = p + second * size, q + second * size_of(f.result)
+                while p < last:
+                    prefetch(p, taps, count, ahead)
+                    emit(r, f, q, fold_vector(r, p, taps, count, lanes, True), lanes, True)
+                    p, q = p + lanes * size, q + lanes * size_of(f.result)
+                p, q = last, row + (b.run - lanes) * size_of(f.result)
 
 
 cdef inline void fold_short(
@@ -138,6 +148,8 @@ cdef inline void fold(const Reducer* r, const Finisher* f, const Block* block, c
         fold_few(r, f, block, task, 4)
     elif task.count == 5 and r.prepare == READY:
         fold_few(r, f, block, task, 5)
+    elif task.count == 8 and f.ending == AS_IS and r.operator == SUM:
+        fold_few(r, f, block, task, 8)
     elif task.count == 9:
         fold_few(r, f, block, task, 9)
     elif task.count and block.run * size_of(r.lane) >= VECTOR_BYTES:

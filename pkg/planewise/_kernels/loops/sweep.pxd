@@ -5,6 +5,7 @@ from libc.stdint cimport uint8_t
 from planewise._kernels.codes cimport *
 from planewise._kernels.loops.cells cimport *
 from planewise._kernels.loops.finish cimport Finisher, divisor_for, finished_simply, twin_of
+from planewise._kernels.loops.fold cimport prefetch
 from planewise._kernels.loops.vector cimport *
 from planewise._kernels.tasks cimport Block, Loop, Segment, SweepTask
 
@@ -25,7 +26,7 @@ cdef inline Cells read_section(
     cdef int width = TABLE_BYTES // size_of(r.lane) * size_of(r.source)
     cdef Cells cells
     if safe:
-        cells.value = v_load_sections(p + tap, step, width)
+        cells.value = kept(r, v_load_sections(p + tap, step, width))
     else:
         cells.value = v_load_section_parts(p + tap, step, width, lanes * size_of(r.source), r.end)
     if r.prepare != READY:
@@ -43,6 +44,9 @@ cdef inline Cells fold_rows(
     for t in range(1, shape.rows):
         total = combine(r, total, read_section(r, p, taps[t], step, lanes, shape.few))
     total = placed(r, total, p)
+    total.value = v_keep(total.value)
+    if has_twin(r):
+        total.twin = v_keep(total.twin)
     if r.operator == BEST and r.prepare != READY and TABLE_BYTES < VECTOR_BYTES:
         jump = v_bits(step // size_of(r.source) - TABLE_BYTES // size_of(r.lane), r.lane)
         total.twin = v_add(total.twin, v_and(jump, v_mask_from(TABLE_BYTES)), r.lane)
@@ -122,7 +126,7 @@ cdef inline void sweep_segment(
         outer, middle, inner = inner, outer, middle
     if shape.few:
         for t in range(shape.lookups):
-            tables[t] = table_at(segment.tables, t)
+            tables[t] = v_keep(table_at(segment.tables, t))
         for t in range(shape.rows):
             few_taps[t] = taps[t]
         taps = few_taps
@@ -133,11 +137,10 @@ cdef inline void sweep_segment(
             p = block.source + segment.source * size_of(r.source) + k * outer.source_step + j * middle.source_step
             q = block.target + segment.target * size_of(f.result) + k * outer.target_step + j * middle.target_step
             left = inner.count
-            while left > 0:
+            while True:
                 if unlikely(ahead):
-                    for t in range(shape.rows):
-                        v_prefetch(p + taps[t] + ahead)
-                        v_prefetch(p + taps[t] + ahead + 64)
+                    prefetch(p, taps, shape.rows, ahead)
+                    prefetch(p + 64, taps, shape.rows, ahead)
                 # Each section takes one turn of the loop; an odd last turn is taken twice.
                 step = inner.source_step if left >= sections else 0
                 cells = sweep_vector(r, shape, &segment, tables, p, taps, step)
@@ -151,6 +154,8 @@ cdef inline void sweep_segment(
                 p += sections * inner.source_step
                 q += sections * inner.target_step
                 left -= sections
+                if left <= 0:
+                    break
 
 
 cdef inline void sweep(

@@ -23,8 +23,10 @@ cdef extern from "vector/vector.h" nogil:
     vec v_mask_from(int byte)  # zeros before `byte`, ones from it on
 
     vec v_load(const void* p)
+    vec v_keep(vec loaded)  # for a load that is used more than once
     void v_store(void* p, vec v)
     void v_prefetch(const void* p)
+    const char* v_opaque(const char* p)
     # The low `size` bytes, a constant power of two.
     vec v_load_low(const char* p, int size)
     void v_store_low(char* p, vec v, int size)

@@ -72,7 +72,7 @@ cdef void fold_line(
     """
     cdef FoldTask task
     cdef Work level
-    cdef Py_ssize_t each, parts, size
+    cdef Py_ssize_t each = 8, parts, size
     cdef char* partial
     cdef int axis
     if taps <= MAX_TAPS:
@@ -82,7 +82,6 @@ cdef void fold_line(
             task.taps[taps - 1] -= repeated * size_of(work.recipe.source)
         fold(context, work, &task)
         return
-    each = steps_within(taps, steps_within(taps, 8))
     parts = steps_within(taps, each)
     level = work[0]
     size = pack_target(level.dims, size_of(work.recipe.lane))

@@ -66,11 +66,12 @@ OPERATION vec v_bits(int64_t x, Type t) {
 
 OPERATION vec v_real(double x, Type t) { return t == F32 ? (vec)((float)x - (vec_f32){0}) : (vec)(x - (vec_f64){0}); }
 
-OPERATION vec v_load(const void *p) {
-    vec v;
-    memcpy(&v, p, sizeof v);
+OPERATION vec v_load(const void *p) { vec v; memcpy(&v, p, sizeof v); return v; }
+
+/* On x86, GCC would load a value again for each use, and unaligned loads are the bottleneck. */
+OPERATION vec v_keep(vec v) {
 #if defined(__x86_64__)
-    __asm__("" : "+v"(v)); /* or GCC loads it again for each use, and unaligned loads are the bottleneck */
+    __asm__("" : "+v"(v));
 #endif
     return v;
 }
@@ -99,6 +100,9 @@ OPERATION vec v_int64_to_double(vec a, Type t) {
 OPERATION vec v_double_to_int64(vec a, Type t) {
     return t == U64 ? (vec)__builtin_convertvector((vec_f64)a, vec_u64) : (vec)__builtin_convertvector((vec_f64)a, vec_i64);
 }
+
+/* Keeps the compiler from giving each sum with p a register of its own. */
+OPERATION const char *v_opaque(const char *p) { __asm__("" : "+r"(p)); return p; }
 
 OPERATION void v_prefetch(const void *p) { __builtin_prefetch(p); }
 

@@ -63,7 +63,7 @@ def _ladder(axis: int, window: Window, pixel: int) -> Pass:
         cost += ceil_divide(window.outputs * pixel, VECTOR_BYTES) * 5
     else:
         cost += window.outputs * ceil_divide(pixel, VECTOR_BYTES) * 7
-    return Pass(Method.LADDER, axis, axis + 1, cost + 10)
+    return Pass(Method.LADDER, axis, axis + 1, cost + 25)
 
 
 def _collapse(window: Window, pixel: int, lines: float) -> Pass:

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from planewise._kernels.codes import Method
-from planewise._planning.pooling.axes import AXES, BATCH, CHANNEL, DEPTH, PLANE, WIDTH
+from planewise._planning.pooling.axes import AXES, BATCH, CHANNEL, DEPTH, HEIGHT, PLANE, WIDTH
 from planewise._planning.pooling.methods import MAX_TAPS, Pass, slide_windows
 from planewise._planning.window import Window, ceil_divide
 
@@ -34,7 +34,7 @@ class _Tiler:
         self.windows, self.passes, self.lane_size, self.staged = windows, passes, lane_size, staged
         self.tile = [1, *(window.outputs for window in windows[PLANE:])]
         self.most_cells = _MOST_BYTES // lane_size
-        self.grain = [1] * AXES
+        self.grain = [1] * CHANNEL + [64]
         for step in passes:
             self.grain[step.first_axis] = slide_windows(windows[step.first_axis]) if step.method is Method.SLIDE else 1
         if passes[-1].method is Method.SWEEP:
@@ -80,7 +80,7 @@ class _Tiler:
         first = self.passes[0]
         reads_source = first.method in (Method.FOLD, Method.SLIDE, Method.SWEEP) and first.first_axis <= axis < first.stop_axis and not self.staged
         halo = 0 if reads_source else min(window.reach(1), window.size) - window.pace
-        run = _RUN_BYTES // (8 if any(step.method in (Method.LADDER, Method.SLIDE) for step in self.passes) else 1)
+        run = _RUN_BYTES // (4 if any(step.method in (Method.LADDER, Method.SLIDE) for step in self.passes) else 1)
         pixel = self.lane_size * math.prod(later.size for later in self.windows[axis + 1 :])
         if axis == CHANNEL and window.size * self.lane_size < 2 * run:
             return window.size
@@ -89,13 +89,14 @@ class _Tiler:
     def cut(self, axis: int, outputs: int) -> None:
         """Cut an axis into equal tiles of about so many outputs."""
         total, grain = self.windows[axis].outputs, self.grain[axis]
-        if axis == CHANNEL:
-            grain = 64
-        size = ceil_divide(total, ceil_divide(total, max(outputs, 1)))
+        pieces = ceil_divide(total, max(outputs, 1))
+        size = ceil_divide(total, pieces)
         self.tile[axis] = min(ceil_divide(size, grain) * grain, total)
 
     def fit_cache(self) -> None:
-        for axis in range(PLANE, AXES):
+        # Wide windows read each cell many times, so they keep their rows and cut the channels first.
+        wide = any(step.method is not Method.FOLD and self.windows[step.first_axis].taps >= 8 for step in self.passes)
+        for axis in (PLANE, CHANNEL, DEPTH, HEIGHT, WIDTH) if wide else range(PLANE, AXES):
             excess = self.footprint() / _TILE_BYTES
             if excess <= 1:
                 return
@@ -113,11 +114,11 @@ class _Tiler:
             too_long = sweeps and self.cells(WIDTH, self.tile[WIDTH]) * self.tile[CHANNEL] > self.most_cells
             if not too_long and self.scratch_lanes() <= 6 * self.most_cells:
                 return
-            grains = [ceil_divide(size, 64 if axis == CHANNEL else grain) for axis, (size, grain) in enumerate(zip(self.tile, self.grain, strict=True))]
+            grains = [ceil_divide(size, grain) for size, grain in zip(self.tile, self.grain, strict=True)]
             axis = WIDTH if too_long else grains.index(max(grains))
             if grains[axis] == 1:
                 return
-            self.tile[axis] = grains[axis] // 2 * (64 if axis == CHANNEL else self.grain[axis])
+            self.tile[axis] = grains[axis] // 2 * self.grain[axis]
 
 
 def cut_into_tiles(windows: Sequence[Window], passes: Sequence[Pass], lane_size: int, *, staged: bool) -> Tiling:

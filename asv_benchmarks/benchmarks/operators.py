@@ -1,0 +1,42 @@
+"""Time, throughput and peak memory of every case."""
+
+from .case import bytes_of, seconds
+from .cases import CASES
+
+
+class _Measured:
+    def setup(self, name: str, threads: str = "all", interface: str = "function") -> None:
+        import planewise as pw
+
+        if not hasattr(pw, CASES[name].function):
+            raise NotImplementedError  # asv skips what an older commit lacks
+        if threads == "1":
+            pw.set_num_threads(1)
+        self.call, self.inputs = CASES[name].prepared(plan=interface == "plan")
+
+
+class Time(_Measured):
+    params = (list(CASES), ["1", "all"], ["function", "plan"])
+    param_names = ("case", "threads", "interface")
+    rounds, repeat, sample_time, warmup_time = 1, 7, 0.005, 0.01
+
+    def time_call(self, *_: str) -> None:
+        self.call()
+
+
+class Throughput(_Measured):
+    params = (list(CASES), ["1", "all"])
+    param_names = ("case", "threads")
+    unit = "GB/s"
+
+    def track_bytes_moved(self, *_: str) -> float:
+        """Input and output together. asv takes a rise for a regression, so comparisons leave this out."""
+        return (bytes_of(self.inputs) + bytes_of(self.call())) / seconds(self.call) / 1e9
+
+
+class Memory(_Measured):
+    params = (list(CASES),)
+    param_names = ("case",)
+
+    def peakmem_call(self, *_: str) -> None:
+        self.call()

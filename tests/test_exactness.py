@@ -1,0 +1,81 @@
+"""The promises about rounding, at their edges."""
+
+from fractions import Fraction
+
+import numpy as np
+import pytest
+from support import cases, reference
+
+import planewise as pw
+
+
+@pytest.mark.parametrize("rounding", ["half_away", "half_even", "litert"])
+@pytest.mark.parametrize("zero_point", [0, 1, 128, 255])
+@pytest.mark.parametrize("cells", [*range(1, 13), 16, 25, 49, 128, 129])
+def test_every_sum_of_8_bit_codes_rounds_exactly(cells, zero_point, rounding):
+    sums = np.arange(255 * cells + 1)
+    x = ((sums[:, None] + np.arange(cells)) // cells).astype(np.uint8)
+    expected = reference.rounded((sums - zero_point * cells) / cells, rounding, x.dtype, zero_point)
+    for data, layout in ((x, "CW"), (x.T.copy(), "WC")):
+        result = pw.avg_pool(data, cells, layout=layout, quant=pw.Quant(0.1, zero_point), rounding=rounding)
+        np.testing.assert_array_equal(result.ravel(), expected)
+
+
+@pytest.mark.parametrize("dtype", [np.dtype("float16"), cases.BFLOAT16], ids=str)
+def test_every_16_bit_float_converts_and_orders_rightly(dtype):
+    x = np.arange(2**16, dtype=np.uint16).view(dtype)
+    with np.errstate(all="ignore"):
+        wide = x.astype(np.float64)
+        np.testing.assert_array_equal(pw.avg_pool(x, 1, dtype="float64"), wide)
+        # The means of neighbours are all the ties; a hair to each side must not be rounded twice.
+        for nudge in (1, 1 + 2.0**-40, 1 - 2.0**-40):
+            real = (wide[:-1] + wide[1:]) / 2 * nudge
+            real = real[~(np.abs(real) < 2.0**-126)]
+            np.testing.assert_array_equal(pw.avg_pool(real, 1, dtype=dtype).astype(float), reference.nearest(real, dtype))
+    rng = np.random.default_rng(0)
+    for function in ("max_pool", "min_pool"):
+        for extra in ({}, {"nan_policy": "omit"}, {"return_indices": True}):
+            cases.check_pooling(function, rng.permutation(x.view(np.uint16)).view(dtype), {"layout": "W", "kernel_size": 2, **extra}, rng)
+
+
+@pytest.mark.parametrize("dtype", ["float32", "float64"])
+@pytest.mark.parametrize("kernel", [(1, 16), (1, 33), (1, 200), (16, 16), (31, 31), (33, 33), (64, 1), (100, 100)])
+@pytest.mark.parametrize(("stride", "channels"), [(1, 1), (1, 17), (3, 1), (None, 1), (None, 17)])
+def test_small_cells_are_not_lost_beside_a_large_one(stride, channels, kernel, dtype):
+    tiny = np.finfo(dtype).eps / 2.01  # each of which, added to 1, is lost
+    x = np.full((kernel[0] + 9, kernel[1] + 40, channels), tiny, dtype)
+    x[0, 0] = 1
+    result = pw.sum_pool(x, kernel, stride, layout="HWC")[0, 0, 0]
+    assert abs(Fraction(float(result)) - 1 - Fraction(float(x[-1, -1, 0])) * (np.prod(kernel).item() - 1)) <= 16 * np.finfo(dtype).eps
+
+
+@pytest.mark.parametrize(("dtype", "value"), [("uint32", 2**32 - 2), ("int32", -(2**31)), ("int32", 2**31 - 2)])
+@pytest.mark.parametrize("rounding", ["half_away", "half_even"])
+def test_the_mean_of_millions_of_32_bit_integers_is_exact(dtype, value, rounding):
+    size = 2**23
+    for ones, up in ((size // 2 - 1, False), (size // 2, value > 0 and rounding == "half_away"), (size // 2 + 1, True)):
+        x = np.full(size, value, dtype)
+        x[:ones] += 1
+        assert pw.avg_pool(x, "global", dtype=dtype, rounding=rounding).item() == value + up
+        assert pw.sum_pool(x, "global").item() == value * size + ones
+
+
+def test_narrowing_saturates_and_takes_nan_as_zero():
+    x = np.array([np.nan, np.inf, -np.inf, 1e30, 2.5, -2.5, 0.49999999999999994])
+    for dtype in cases.DTYPES[-4:] + [np.dtype("int8"), np.dtype("uint16")]:
+        low, high = reference.limits(dtype)
+        assert pw.sum_pool(x, 1, dtype=dtype).tolist() == [0, high, low, high, 3, max(-3, low), 0]
+
+
+@pytest.mark.parametrize("p", [0.1, 0.5, 1.5, 3, 7.3, 40])
+def test_powers_are_accurate_across_the_range(p):
+    x = 2.0 ** np.random.default_rng(0).uniform(max(-1070, -1000 / p), min(1023, 1000 / p), 2000)
+    np.testing.assert_allclose(pw.lp_pool(x, 1, p=p), x, rtol=4 * np.finfo(float).eps * max(1, 1 / p), atol=5e-324)
+    np.testing.assert_array_equal(pw.lp_pool([0, np.inf, -np.inf, np.nan], 1, p=p), [0, np.inf, np.inf, np.nan])
+
+
+def test_extreme_scales_saturate():
+    x = np.int8([-1, 0, 1])
+    for function in (pw.max_pool, pw.avg_pool):
+        assert function(x, 1, quant=pw.Quant(1e300, 0), out_quant=pw.Quant(1e-300, 5)).tolist() == [-128, 5, 127]
+        assert function(x, 1, quant=pw.Quant(1e-300, 0), out_quant=pw.Quant(1e300, 5)).tolist() == [5, 5, 5]
