@@ -4,9 +4,9 @@ from fractions import Fraction
 
 import numpy as np
 import pytest
-from support import cases, reference
 
 import planewise as pw
+from support import cases, reference
 
 
 @pytest.mark.parametrize("rounding", ["half_away", "half_even", "litert"])
@@ -31,11 +31,18 @@ def test_every_16_bit_float_converts_and_orders_rightly(dtype):
         for nudge in (1, 1 + 2.0**-40, 1 - 2.0**-40):
             real = (wide[:-1] + wide[1:]) / 2 * nudge
             real = real[~(np.abs(real) < 2.0**-126)]
-            np.testing.assert_array_equal(pw.avg_pool(real, 1, dtype=dtype).astype(float), reference.nearest(real, dtype))
+            np.testing.assert_array_equal(
+                pw.avg_pool(real, 1, dtype=dtype).astype(float), reference.nearest(real, dtype)
+            )
     rng = np.random.default_rng(0)
     for function in ("max_pool", "min_pool"):
         for extra in ({}, {"nan_policy": "omit"}, {"return_indices": True}):
-            cases.check_pooling(function, rng.permutation(x.view(np.uint16)).view(dtype), {"layout": "W", "kernel_size": 2, **extra}, rng)
+            cases.check_pooling(
+                function,
+                rng.permutation(x.view(np.uint16)).view(dtype),
+                {"layout": "W", "kernel_size": 2, **extra},
+                rng,
+            )
 
 
 @pytest.mark.parametrize("dtype", ["float32", "float64"])
@@ -46,7 +53,10 @@ def test_small_cells_are_not_lost_beside_a_large_one(stride, channels, kernel, d
     x = np.full((kernel[0] + 9, kernel[1] + 40, channels), tiny, dtype)
     x[0, 0] = 1
     result = pw.sum_pool(x, kernel, stride, layout="HWC")[0, 0, 0]
-    assert abs(Fraction(float(result)) - 1 - Fraction(float(x[-1, -1, 0])) * (np.prod(kernel).item() - 1)) <= 16 * np.finfo(dtype).eps
+    assert (
+        abs(Fraction(float(result)) - 1 - Fraction(float(x[-1, -1, 0])) * (np.prod(kernel).item() - 1))
+        <= 16 * np.finfo(dtype).eps
+    )
 
 
 @pytest.mark.parametrize(("dtype", "value"), [("uint32", 2**32 - 2), ("int32", -(2**31)), ("int32", 2**31 - 2)])
@@ -62,7 +72,7 @@ def test_the_mean_of_millions_of_32_bit_integers_is_exact(dtype, value, rounding
 
 def test_narrowing_saturates_and_takes_nan_as_zero():
     x = np.array([np.nan, np.inf, -np.inf, 1e30, 2.5, -2.5, 0.49999999999999994])
-    for dtype in cases.DTYPES[-4:] + [np.dtype("int8"), np.dtype("uint16")]:
+    for dtype in [*cases.DTYPES[-4:], np.dtype("int8"), np.dtype("uint16")]:
         low, high = reference.limits(dtype)
         assert pw.sum_pool(x, 1, dtype=dtype).tolist() == [0, high, low, high, 3, max(-3, low), 0]
 

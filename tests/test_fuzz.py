@@ -7,18 +7,21 @@ import tracemalloc
 
 import numpy as np
 import pytest
-from support import cases, reference
 
 import planewise as pw
+from support import cases, reference
 
 HOSTILE = [
     *[0, -1, 1, 2, 7, 2**31, 2**62, 2**63 - 1, 2**63, -(2**63), 10**30, 10**400],
-    *[2.0, 0.5, -0.0, np.nan, np.inf, 1e-320, 1e308, 1j, True, None, np.int8(-1), np.uint64(2**64 - 1), np.float32(2)],
-    *["", "same", "global", "valid", "NHWC", "omit", "plane", "wrap", "float16", "U3", b"2", ..., object(), {}, {1: 2}, {2}],
-    *[(), [], (1,), (2, 2), (2**62, 1), (0, 2**63 - 1), (-1, 2), [(1, 2), (3,)], [(0, 2**62)] * 2, [[[1]]], (1, None), ("same", 1)],
-    *[np.array(2), np.array([1, 2]), np.array([1.0, 2.0]), np.zeros((2, 2), int), np.zeros(0), range(1, 3), np.float64, np.dtype("O")],
-    *[pw.Quant(1e-300, -128), pw.Quant(1e300, 255), pw.Quant(1, 0), pw.Quant(1, 0)._replace(scale=-1.0), pw.Spec(2, "f4")],
-]  # fmt: skip
+    *[2.0, 0.5, -0.0, np.nan, np.inf, 1e-320, 1e308, 1j, True, None],
+    *[np.int8(-1), np.uint64(2**64 - 1), np.float32(2), ..., object(), {}, {1: 2}, {2}],
+    *["", "same", "global", "valid", "NHWC", "omit", "plane", "wrap", "float16", "U3", b"2"],
+    *[(), [], (1,), (2, 2), (2**62, 1), (0, 2**63 - 1), (-1, 2), (1, None), ("same", 1)],
+    *[[(1, 2), (3,)], [(0, 2**62)] * 2, [[[1]]], range(1, 3), np.float64, np.dtype("O")],
+    *[np.array(2), np.array([1, 2]), np.array([1.0, 2.0]), np.zeros((2, 2), int), np.zeros(0)],
+    *[pw.Quant(1e-300, -128), pw.Quant(1e300, 255), pw.Quant(1, 0), pw.Quant(1, 0)._replace(scale=-1.0)],
+    pw.Spec(2, "f4"),
+]
 BASE = {
     **{name: {"kernel_size": 2} for name in cases.SLIDING},
     **{name: {"output_size": 3} for name in cases.POOLS[-2:]},
@@ -35,7 +38,9 @@ def plain(value):
 def expected_pooling(name, x, options):
     """The reference's answer, where the arguments are small enough for it."""
     options = {key: value if "quant" in key or key == "dtype" else plain(value) for key, value in options.items()}
-    sizes = [np.ravel(np.array(options.get(key, 0), object)) for key in ("kernel_size", "padding", "dilation", "p", "stride")]
+    sizes = [
+        np.ravel(np.array(options.get(key, 0), object)) for key in ("kernel_size", "padding", "dilation", "p", "stride")
+    ]
     if any(isinstance(size, int | float) and size and not 0.1 < size < 100 for size in np.concatenate(sizes)):
         return None
     if None in np.ravel(np.array(options.get("output_size", 1), object)) or "out_quant" in options:
@@ -52,7 +57,9 @@ def test_hostile_arguments(name):
     for seed in cases.seeds(1500):
         rng = np.random.default_rng([seed, len(name)])
         x = cases.values(rng, (2, 2, 4, 5), cases.pick(rng, ["float32", "uint8", "int64"]))
-        options = {"x": x, **BASE[name]} | {cases.pick(rng, parameters): cases.pick(rng, HOSTILE) for _ in range(rng.integers(1, 3))}
+        options = {"x": x, **BASE[name]} | {
+            cases.pick(rng, parameters): cases.pick(rng, HOSTILE) for _ in range(rng.integers(1, 3))
+        }
         started = time.process_time()
         try:
             if math.prod(cases.as_tuple(pw.plan(function, **options).output)[0].shape) > 10**6:

@@ -2,9 +2,9 @@
 
 import numpy as np
 import pytest
-from support import cases, reference
 
 import planewise as pw
+from support import cases, reference
 
 pytestmark = pytest.mark.huge
 SIDE = 46_400

@@ -6,10 +6,10 @@ import tracemalloc
 
 import numpy as np
 import pytest
-from support import cases
 
 import planewise as pw
 from planewise._kernels.job import SPARE_SCRATCH
+from support import cases
 
 X = np.random.default_rng(0).random((2, 3, 8, 8), np.float32)
 CODES = (X * 255).astype(np.uint8)
@@ -48,7 +48,9 @@ def test_a_plan_is_the_function_made_ready(function, arrays, options):
 
 @pytest.mark.parametrize(("function", "arrays", "options"), CALLS)
 def test_an_empty_batch_gives_an_empty_result(function, arrays, options):
-    options = options | ({"shape": (0, 3, 16, 16)} if "shape" in options else {"pad_width": 0} if "mode" in options else {})
+    options = options | (
+        {"shape": (0, 3, 16, 16)} if "shape" in options else {"pad_width": 0} if "mode" in options else {}
+    )
     for result in cases.as_tuple(function(*(array[:0] for array in arrays), **options)):
         assert result.shape[:2] == (0, 3)
 
@@ -74,7 +76,9 @@ class OnlyDLPack:
         self.__dlpack__, self.__dlpack_device__ = array.__dlpack__, array.__dlpack_device__
 
 
-@pytest.mark.parametrize("form", [np.asfortranarray, memoryview, OnlyDLPack, lambda x: x.astype(">f4"), lambda x: x.view(np.recarray)])
+@pytest.mark.parametrize(
+    "form", [np.asfortranarray, memoryview, OnlyDLPack, lambda x: x.astype(">f4"), lambda x: x.view(np.recarray)]
+)
 def test_array_likes(form):
     result = pw.max_pool(form(X), 2)
     assert type(result) is np.ndarray
@@ -86,7 +90,9 @@ def test_lists_broadcasts_and_sizes_of_any_kind():
     np.testing.assert_array_equal(pw.max_pool(X.tolist(), [2, 3], layout="nchw"), expected)
     np.testing.assert_array_equal(pw.max_pool(X, np.array([2, 3]), (np.int8(2), np.uint64(3))), expected)
     spread = np.broadcast_to(X[:1, :, :1], X.shape)
-    np.testing.assert_equal(pw.max_pool(spread, 3, return_indices=True), pw.max_pool(spread.copy(), 3, return_indices=True))
+    np.testing.assert_equal(
+        pw.max_pool(spread, 3, return_indices=True), pw.max_pool(spread.copy(), 3, return_indices=True)
+    )
 
 
 def test_a_memory_map_pools_into_a_memory_map(tmp_path):
@@ -95,10 +101,14 @@ def test_a_memory_map_pools_into_a_memory_map(tmp_path):
     out = np.memmap(tmp_path / "out", np.uint16, "w+", shape=(750, 550))
     assert pw.max_pool(np.memmap(tmp_path / "in", ">u2", "r", shape=data.shape), 2, out=out) is out
     out.flush()
-    np.testing.assert_array_equal(np.fromfile(tmp_path / "out", np.uint16), data.reshape(750, 2, 550, 2).max((1, 3)).ravel())
+    np.testing.assert_array_equal(
+        np.fromfile(tmp_path / "out", np.uint16), data.reshape(750, 2, 550, 2).max((1, 3)).ravel()
+    )
 
 
-@pytest.mark.parametrize("view", [lambda x: x[1:, 3:], lambda x: x[::-1, ::-2], lambda x: x.view(">i2"), np.transpose, np.ravel])
+@pytest.mark.parametrize(
+    "view", [lambda x: x[1:, 3:], lambda x: x[::-1, ::-2], lambda x: x.view(">i2"), np.transpose, np.ravel]
+)
 @pytest.mark.parametrize("kernel", [2, 101, "global"])
 def test_a_large_view_is_never_copied_whole(view, kernel):
     x = view(np.zeros((5000, 5000), np.int16))
@@ -140,7 +150,13 @@ def test_time_follows_the_real_cells():
         (ValueError, "dilation must be 1 with", pw.max_pool, X, {"kernel_size": "global", "dilation": 2}),
         (TypeError, "ceil_mode must be True or False", pw.max_pool, X, {"ceil_mode": "yes"}),
         (ValueError, "nan_policy must be one of", pw.max_pool, X, {"nan_policy": "raise"}),
-        (ValueError, "index_space", pw.max_pool, np.broadcast_to(CODES[0, 0, 0, 0], (2**17, 2**16)), {"return_indices": True}),
+        (
+            ValueError,
+            "index_space",
+            pw.max_pool,
+            np.broadcast_to(CODES[0, 0, 0, 0], (2**17, 2**16)),
+            {"return_indices": True},
+        ),
         (TypeError, "dtype of x must be", pw.max_pool, X.astype(complex), {}),
         (TypeError, "dtype of x must be", pw.max_pool, X.astype(str), {}),
         (TypeError, "nan_policy", pw.avg_pool, np.ma.masked_less(X, 0.5), {}),
@@ -216,4 +232,7 @@ def test_out_may_interleave_with_the_input():
 
 def test_show_config(capsys):
     pw.show_config()
-    assert re.search(r"instruction set: \w+ \((SSE4.2|AVX2|AVX-512|NEON)\)\nsupported: baseline.*\nthreads: \d+", capsys.readouterr().out)
+    assert re.search(
+        r"instruction set: \w+ \((SSE4.2|AVX2|AVX-512|NEON)\)\nsupported: baseline.*\nthreads: \d+",
+        capsys.readouterr().out,
+    )

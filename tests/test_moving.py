@@ -2,9 +2,9 @@
 
 import numpy as np
 import pytest
-from support import cases, memory, reference
 
 import planewise as pw
+from support import cases, memory, reference
 
 DTYPES = [*cases.DTYPES, np.dtype("complex64"), np.dtype("complex128")]
 FORMS = ("dense",) * 4 + memory.FORMS
@@ -26,7 +26,9 @@ def random_pad(rng, mode, widths):
             break
     options = {"pad_width": pad_width, "mode": mode}
     if mode == "constant":
-        options["constant_values"] = rng.integers(0, 2 if x.dtype == bool else 9, cases.pick(rng, [(), (2,), (rank, 2)])).tolist()
+        options["constant_values"] = rng.integers(
+            0, 2 if x.dtype == bool else 9, cases.pick(rng, [(), (2,), (rank, 2)])
+        ).tolist()
     return x, options
 
 
@@ -54,10 +56,14 @@ def test_negative_widths_crop_first(mode):
             check(pw.pad, [x], options, reference.pad(x, **options), rng)
 
 
-@pytest.mark.parametrize("width", [1, (1,), (1, 2), ((1, 2),), ((1,), (2,)), [[1, 2], [3, 4]], np.array([[1, 0], [0, 2]]), np.uint8(2)])
+@pytest.mark.parametrize(
+    "width", [1, (1,), (1, 2), ((1, 2),), ((1,), (2,)), [[1, 2], [3, 4]], np.array([[1, 0], [0, 2]]), np.uint8(2)]
+)
 def test_pad_takes_numpys_forms(width):
     x = np.arange(6).reshape(2, 3)
-    np.testing.assert_array_equal(pw.pad(x, width, constant_values=width), np.pad(x, np.array(width, int), constant_values=width))
+    np.testing.assert_array_equal(
+        pw.pad(x, width, constant_values=width), np.pad(x, np.array(width, int), constant_values=width)
+    )
 
 
 def test_pad_by_axis_and_of_scalars_and_empty_arrays():
@@ -70,7 +76,16 @@ def test_pad_by_axis_and_of_scalars_and_empty_arrays():
 
 @pytest.mark.parametrize(
     ("dtype", "value"),
-    [("uint8", 256), ("uint8", -1), ("int8", 0.5), ("int32", np.nan), ("bool", 2), ("float16", 1e5), ("float32", 1j), ("uint64", 2**64)],
+    [
+        ("uint8", 256),
+        ("uint8", -1),
+        ("int8", 0.5),
+        ("int32", np.nan),
+        ("bool", 2),
+        ("float16", 1e5),
+        ("float32", 1j),
+        ("uint64", 2**64),
+    ],
 )
 def test_a_constant_that_does_not_fit_is_refused(dtype, value):
     with pytest.raises(ValueError, match="constant_values"):
@@ -79,7 +94,15 @@ def test_a_constant_that_does_not_fit_is_refused(dtype, value):
 
 @pytest.mark.parametrize(
     ("dtype", "value"),
-    [("uint64", 2**64 - 1), ("int64", -(2**63) + 1), ("uint8", 3.0), ("float16", -np.inf), ("float32", -0.0), ("float32", 0.0), ("complex64", 1 - 2j)],
+    [
+        ("uint64", 2**64 - 1),
+        ("int64", -(2**63) + 1),
+        ("uint8", 3.0),
+        ("float16", -np.inf),
+        ("float32", -0.0),
+        ("float32", 0.0),
+        ("complex64", 1 - 2j),
+    ],
 )
 def test_a_constant_keeps_its_value(dtype, value):
     assert pw.pad(np.zeros(0, dtype), (1, 0), constant_values=value).tobytes() == np.array(value, dtype).tobytes()
@@ -101,7 +124,13 @@ def test_zero_upsample(layout):
         padding = [tuple(rng.integers(0, 4, 2).tolist()) for _ in range(rank)]
         quant = cases.quant_for(rng, x.dtype) if x.dtype in (np.uint8, np.int8) else None
         expected = reference.upsample(x, stride, padding, layout, quant.zero_point if quant else 0)
-        check(pw.zero_upsample, [x], {"stride": stride, "padding": padding, "layout": layout, "quant": quant}, expected, rng)
+        check(
+            pw.zero_upsample,
+            [x],
+            {"stride": stride, "padding": padding, "layout": layout, "quant": quant},
+            expected,
+            rng,
+        )
 
 
 @pytest.mark.usefixtures("tile_sizes")
@@ -161,7 +190,9 @@ def test_a_bad_index_anywhere_writes_nothing(dtype, space, memory_order):
 
     x, good = map(lay_out, pw.max_pool(np.ones(shape), 2, layout="NCW", return_indices=True, index_space=space))
     info = np.iinfo(dtype)
-    for place, bad in zip(range(0, 60, 3), [size, info.max, info.min or size + 1, -1 if info.min else info.max // 2 + 1] * 5, strict=True):
+    for place, bad in zip(
+        range(0, 60, 3), [size, info.max, info.min or size + 1, -1 if info.min else info.max // 2 + 1] * 5, strict=True
+    ):
         indices, out = good.astype(dtype), lay_out(np.full(shape, 7.0))
         indices.flat[place] = bad
         with pytest.raises(IndexError, match=f"from 0 to {size - 1}"):

@@ -2,9 +2,9 @@
 
 import numpy as np
 import pytest
-from support import cases, memory
 
 from planewise._kernels.codes import Method
+from support import cases, memory
 
 
 @pytest.mark.usefixtures("tile_sizes")
@@ -34,6 +34,15 @@ def test_each_method_wherever_it_applies(method, any_method):
         cases.check_pooling(function, *cases.pooling_case(rng, function), rng)
 
 
+def test_windows_whose_folds_could_merge_into_one_run(any_method):
+    """A stride of exactly the pixels in a fold makes neighbouring windows contiguous."""
+    any_method(Method.COLLAPSE)
+    rng = np.random.default_rng(0)
+    for stride in (2, 4, 8, 16, 32):
+        options = {"layout": "HW", "kernel_size": (1, 2 * stride + 1), "stride": (1, stride), "padding": (0, stride)}
+        cases.check_pooling("avg_pool", rng.random((3, 300), np.float32), options, rng)
+
+
 @pytest.mark.parametrize("function", cases.POOLS)
 def test_arrays_large_enough_for_threads(function):
     for seed in cases.seeds(4):
@@ -51,7 +60,12 @@ def test_both_sides_of_each_vector_boundary(size, layout, dtype):
     rng = np.random.default_rng(size)
     x = cases.values(rng, (1, 2, 3, size) if layout == "NCHW" else (1, 3, 5, size), dtype)
     quant = {"quant": cases.quant_for(rng, x.dtype)} if x.itemsize == 1 else {}
-    for function, extra in [("max_pool", {}), ("max_pool", {"return_indices": True}), ("avg_pool", {}), ("l2_pool", {})]:
+    for function, extra in [
+        ("max_pool", {}),
+        ("max_pool", {"return_indices": True}),
+        ("avg_pool", {}),
+        ("l2_pool", {}),
+    ]:
         for stride in (1, 2):
             options = {"layout": layout, "kernel_size": 3, "stride": stride, "padding": 1, **quant, **extra}
             cases.check_pooling(function, x, options, rng)

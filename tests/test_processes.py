@@ -9,10 +9,10 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import pytest
 import threadpoolctl
-from support.processes import run_python
 
 import planewise as pw
 from planewise._kernels import machine
+from support.processes import run_python
 
 X = np.random.default_rng(0).random((4, 16, 96, 96), np.float32)
 EXPECTED = X.reshape(4, 16, 48, 2, 48, 2).max((3, 5))
@@ -110,13 +110,16 @@ def test_choosing_threads_leaves_openmp_alone():
 
 def test_the_instruction_set_can_be_forced():
     for name in machine.SUPPORTED:
-        assert f"instruction set: {name} " in run_python("import planewise; planewise.show_config()", PLANEWISE_ISA=name)
+        assert f"instruction set: {name} " in run_python(
+            "import planewise; planewise.show_config()", PLANEWISE_ISA=name
+        )
     code = "try: import planewise\nexcept ValueError as error: print(error)"
     assert "PLANEWISE_ISA is 'mmx'" in run_python(code, PLANEWISE_ISA="mmx")
 
 
 def test_importing_needs_only_numpy():
-    code = "import sys, numpy; old = set(sys.modules); import planewise; print(*{m.split('.')[0] for m in set(sys.modules) - old})"
+    code = "import sys, numpy; old = set(sys.modules); import planewise\n"
+    code += "print(*{name.split('.')[0] for name in set(sys.modules) - old})"
     added = set(run_python(code).split()) - set(sys.stdlib_module_names)
     assert {name for name in added if "cython" not in name} <= {"planewise", "numpy"}
 

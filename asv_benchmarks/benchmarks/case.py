@@ -65,7 +65,7 @@ class Case:
     def arguments(self) -> tuple[list[Array], dict[str, Any]]:
         import planewise as pw
 
-        options = self.options | {"layout": self.layout}
+        options: dict[str, Any] = self.options | {"layout": self.layout}
         if self.quantized:
             options["quant"] = pw.Quant(SCALE, self.zero_point)
         if self.requantized:
@@ -77,7 +77,9 @@ class Case:
             return [self.data(self.sizes)], options
         kernel = options.pop("kernel_size")
         whole = self.data((*self.sizes[:2], *(size * kernel for size in self.sizes[2:])))
-        return list(pw.max_pool(whole, kernel, layout=self.layout, return_indices=True)), options | {"shape": whole.shape}
+        return list(pw.max_pool(whole, kernel, layout=self.layout, return_indices=True)), options | {
+            "shape": whole.shape
+        }
 
     def prepared(self, *, plan: bool = False) -> tuple[Callable[[], Any], list[Array]]:
         """The call through the function, or through a plan with `out`, and its input arrays."""
@@ -85,7 +87,9 @@ class Case:
 
         function, (arrays, options) = getattr(pw, self.function), self.arguments()
         if plan:
-            return functools.partial(pw.plan(function, *arrays, **options), *arrays, out=function(*arrays, **options)), arrays
+            return functools.partial(
+                pw.plan(function, *arrays, **options), *arrays, out=function(*arrays, **options)
+            ), arrays
         return functools.partial(function, *arrays, **options), arrays
 
 

@@ -71,7 +71,10 @@ def _layers() -> Iterator[Case]:
     for job, function, sizes, options, layouts, dtypes in _LAYERS:
         for layout in layouts.split():
             for dtype in dtypes.split():
-                family, quantized = _layer_family(function, options, layout, dtype), function == "avg_pool" and "int" in dtype
+                family, quantized = (
+                    _layer_family(function, options, layout, dtype),
+                    function == "avg_pool" and "int" in dtype,
+                )
                 yield Case(job, family, function, sizes, layout == "NHWC", dtype, options, quantized)
 
 
@@ -80,7 +83,15 @@ def _breadth() -> Iterator[Case]:
         for number, dtype in enumerate(FIRST_CLASS):
             for large, sizes in enumerate(both_sizes):
                 family = {3: "1-D", 5: "3-D"}.get(len(sizes), function)
-                yield Case(f"{job}-{('small', 'large')[large]}", family, function, sizes, (number + large) % 2 == 1, dtype, options)
+                yield Case(
+                    f"{job}-{('small', 'large')[large]}",
+                    family,
+                    function,
+                    sizes,
+                    (number + large) % 2 == 1,
+                    dtype,
+                    options,
+                )
     for job, function, options, dtypes in _OTHER:
         for dtype in dtypes.split():
             for last in (False, True):

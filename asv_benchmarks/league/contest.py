@@ -33,8 +33,14 @@ def agrees(theirs: Array, ours: Array) -> bool:
     if theirs.size != ours.size:
         return False
     last = ours[-1].astype(np.float64)
-    tolerance = 1.01 if ours.dtype.kind in "iu" else (0.02 if ours.itemsize == 2 else 1e-4) * max(np.nanmax(np.abs(last), initial=0), 1)
-    return bool(np.allclose(theirs.reshape(ours.shape)[-1].astype(np.float64), last, rtol=0, atol=tolerance, equal_nan=True))
+    tolerance = (
+        1.01
+        if ours.dtype.kind in "iu"
+        else (0.02 if ours.itemsize == 2 else 1e-4) * max(np.nanmax(np.abs(last), initial=0), 1)
+    )
+    return bool(
+        np.allclose(theirs.reshape(ours.shape)[-1].astype(np.float64), last, rtol=0, atol=tolerance, equal_nan=True)
+    )
 
 
 def _time_contender(name: str, cases: Sequence[Case], threads: int, budget: float) -> dict[str, float]:

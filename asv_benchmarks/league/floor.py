@@ -19,8 +19,18 @@ from benchmarks.case import Array
 def _stream() -> Any:
     with tempfile.TemporaryDirectory() as folder:
         source = Path(__file__).with_suffix(".pyx")
-        subprocess.run([sys.executable, "-m", "cython", "--module-name=streaming", source, "-o", f"{folder}/floor.c"], check=True)
-        flags = ["-O3", "-march=native", "-funroll-loops", "-fopenmp", "-shared", "-fPIC", f"-I{sysconfig.get_path('include')}"]
+        subprocess.run(
+            [sys.executable, "-m", "cython", "--module-name=streaming", source, "-o", f"{folder}/floor.c"], check=True
+        )
+        flags = [
+            "-O3",
+            "-march=native",
+            "-funroll-loops",
+            "-fopenmp",
+            "-shared",
+            "-fPIC",
+            f"-I{sysconfig.get_path('include')}",
+        ]
         subprocess.run(["cc", *flags, f"{folder}/floor.c", "-o", f"{folder}/streaming.so"], check=True)
         sys.path.insert(0, folder)
         return importlib.import_module("streaming").stream

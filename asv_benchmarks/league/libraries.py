@@ -21,7 +21,7 @@ def _plain(case: Case) -> None:
         raise NotImplementedError
 
 
-def _numpy_pool(case: Case, x: Array) -> Array:
+def _numpy_pool(case: Case, x: Array) -> Any:
     """One axis at a time, on strided slices or `reduceat`: far quicker than reducing a view of the windows."""
     omit, extreme = "nan_policy" in case.options, "max" in case.function or "min" in case.function
     fold: np.ufunc = np.add
@@ -33,10 +33,16 @@ def _numpy_pool(case: Case, x: Array) -> Array:
             a = np.moveaxis(a, case.layout.index(letter), 0)
             if case.function.startswith("adaptive"):
                 bins = case.each("output_size", 1)[number]
-                total = np.stack([fold.reduce(a[i * len(a) // bins : -(-(i + 1) * len(a) // bins)], dtype=a.dtype) for i in range(bins)])
+                total = np.stack(
+                    [
+                        fold.reduce(a[i * len(a) // bins : -(-(i + 1) * len(a) // bins)], dtype=a.dtype)
+                        for i in range(bins)
+                    ]
+                )
             else:
                 kernel, stride, padding, dilation = (
-                    case.each(*option)[number] for option in (("kernel_size", 1), ("stride", 1), ("padding", 0), ("dilation", 1))
+                    case.each(*option)[number]
+                    for option in (("kernel_size", 1), ("stride", 1), ("padding", 0), ("dilation", 1))
                 )
                 if padding:
                     a = np.pad(a, [(padding, padding)] + [(0, 0)] * (a.ndim - 1), "edge" if extreme else "constant")
@@ -55,7 +61,9 @@ def _numpy_pool(case: Case, x: Array) -> Array:
     terms = terms * terms if power == 2 else np.abs(terms) if power else terms
     total = reduce(np.nan_to_num(terms) if omit else terms)
     if "avg" in case.function or case.function == "l2_pool":
-        total /= reduce((x == x).astype(np.float32) if omit else np.ones(case.arranged([1, 1, *case.sizes[2:]]), np.float32))
+        total /= reduce(
+            (x == x).astype(np.float32) if omit else np.ones(case.arranged([1, 1, *case.sizes[2:]]), np.float32)
+        )
     total = np.sqrt(total) if power == 2 else total
     if case.quantized:
         return np.rint(total + case.zero_point).clip(None, np.iinfo(x.dtype).max).astype(x.dtype)
@@ -99,7 +107,13 @@ def opencv(case: Case, arrays: list[Array], threads: int) -> Call:
         raise NotImplementedError
     image, (down, across) = arrays[0].reshape(*case.sizes[2:], -1), case.each("padding", 0)
     if case.function == "pad":
-        borders = {"constant": "CONSTANT", "edge": "REPLICATE", "reflect": "REFLECT_101", "symmetric": "REFLECT", "wrap": "WRAP"}
+        borders = {
+            "constant": "CONSTANT",
+            "edge": "REPLICATE",
+            "reflect": "REFLECT_101",
+            "symmetric": "REFLECT",
+            "wrap": "WRAP",
+        }
         border = getattr(cv2, "BORDER_" + borders[case.options["mode"]])
         return functools.partial(cv2.copyMakeBorder, image, down, down, across, across, border)
     kernel, stride = case.each("kernel_size", 0), case.each("stride", 1)

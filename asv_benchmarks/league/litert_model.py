@@ -19,8 +19,14 @@ def _table(kind: str, **fields: Any) -> Any:
 
 
 def interpreter_for(
-    function: str, x: Array, shape: Sequence[int], kernel_size: Sequence[int], stride: Sequence[int], padding: str,
-    quant: tuple[float, int] | None, threads: int = 1,
+    function: str,
+    x: Array,
+    shape: Sequence[int],
+    kernel_size: Sequence[int],
+    stride: Sequence[int],
+    padding: str,
+    quant: tuple[float, int] | None,
+    threads: int = 1,
 ) -> Any:
     """An interpreter that holds x, in NHWC. After `invoke`, the result is its tensor 1."""
     code = getattr(schema.BuiltinOperator, _CODES[function])
@@ -29,8 +35,16 @@ def interpreter_for(
         common["quantization"] = _table("QuantizationParameters", scale=[quant[0]], zeroPoint=[quant[1]])
     window = dict(zip(("filterHeight", "filterWidth", "strideH", "strideW"), (*kernel_size, *stride), strict=True))
     options = _table("Pool2DOptions", padding=getattr(schema.Padding, padding.upper()), **window)
-    operator = _table("Operator", inputs=[0], outputs=[1], builtinOptionsType=schema.BuiltinOptions.Pool2DOptions, builtinOptions=options)
-    tensors = [_table("Tensor", name=name, shape=list(sizes), **common) for name, sizes in (("x", x.shape), ("y", shape))]
+    operator = _table(
+        "Operator",
+        inputs=[0],
+        outputs=[1],
+        builtinOptionsType=schema.BuiltinOptions.Pool2DOptions,
+        builtinOptions=options,
+    )
+    tensors = [
+        _table("Tensor", name=name, shape=list(sizes), **common) for name, sizes in (("x", x.shape), ("y", shape))
+    ]
     model = _table(
         "Model",
         version=3,

@@ -62,7 +62,13 @@ def model_for(case: Case, x: Array, *, extensions: bool) -> bytes:
         case.job,
         [helper.make_tensor_value_info("t0", helper.np_dtype_to_tensor_dtype(x.dtype), x.shape)],
         [helper.make_empty_tensor_value_info(name) for name in outputs],
-        [numpy_helper.from_array(np.asarray(constants[name]), name) for name in constants if any(name in step[1] for step in steps)],
+        [
+            numpy_helper.from_array(np.asarray(constants[name]), name)
+            for name in constants
+            if any(name in step[1] for step in steps)
+        ],
     )
-    opsets = [helper.make_opsetid("", 19 if "dilation" in case.options else 18)] + [helper.make_opsetid("com.microsoft", 1)] * extensions
+    opsets = [helper.make_opsetid("", 19 if "dilation" in case.options else 18)] + [
+        helper.make_opsetid("com.microsoft", 1)
+    ] * extensions
     return bytes(helper.make_model(graph, opset_imports=opsets, ir_version=9).SerializeToString())

@@ -50,7 +50,10 @@ def _table(header: str, lines: Iterable[str]) -> str:
 
 
 def _families(rows: Sequence[Row]) -> dict[str, list[Row]]:
-    return {family: [row for row in rows if row.case.family == family] for family in sorted({row.case.family for row in rows})}
+    return {
+        family: [row for row in rows if row.case.family == family]
+        for family in sorted({row.case.family for row in rows})
+    }
 
 
 def family_table(rows: Sequence[Row]) -> str:
@@ -58,7 +61,9 @@ def family_table(rows: Sequence[Row]) -> str:
     for family, own in [*_families(rows).items(), ("**all**", rows)]:
         worst = min(row.gain for row in own if not math.isnan(row.gain))
         over = statistics.geometric_mean(row.over_floor for row in own)
-        lines.append(f"{family} | {len(own)} | {mean_gain(own):.2f} | {worst:.2f} | {sum(row.lost for row in own)} | {over:.2f}")
+        lines.append(
+            f"{family} | {len(own)} | {mean_gain(own):.2f} | {worst:.2f} | {sum(row.lost for row in own)} | {over:.2f}"
+        )
     return _table("Family | Cases | Speed-up | Worst | Lost | Time over floor", lines)
 
 
@@ -78,7 +83,13 @@ def chart(rows: Sequence[Row], title: str, path: Path) -> None:
     figure = Figure(figsize=(7.5, 0.9 + 0.4 * len(families)), layout="constrained")
     axes = figure.subplots()
     for place, own in enumerate(families.values()):
-        axes.scatter([row.gain for row in own], [place] * len(own), s=18, alpha=0.7, c=["C3" if row.gain < 1 else "C0" for row in own])
+        axes.scatter(
+            [row.gain for row in own],
+            [place] * len(own),
+            s=18,
+            alpha=0.7,
+            c=["C3" if row.gain < 1 else "C0" for row in own],
+        )
         axes.scatter(mean_gain(own), place, marker="|", s=260, color="black")
     axes.axvline(1, color="gray", linewidth=1)
     ticks = [0.5, 1, 2, 4, 8, 16, 32, 64]

@@ -39,7 +39,9 @@ def _torch_operator(case: Case, arrays: list[Array], wrap: Callable[[Array], Any
         return lambda t: op("adaptive_avg_pool")(t, 1)
     choices: dict[str, Callable[[Any], Any]] = {
         "max_pool": lambda t: largest(t, *window, dilation),
-        "min_pool": lambda t: largest(-t, *window, dilation).neg_() if t.is_floating_point() else ~largest(~t, *window, dilation),
+        "min_pool": lambda t: (
+            largest(-t, *window, dilation).neg_() if t.is_floating_point() else ~largest(~t, *window, dilation)
+        ),
         "avg_pool": lambda t: average(t, *window, count_include_pad=False),
         "l2_pool": lambda t: average(t * t, *window, count_include_pad=False).sqrt_(),
         "sum_pool": lambda t: average(t, *window).mul_(math.prod(kernel)),
@@ -57,7 +59,11 @@ def torch(case: Case, arrays: list[Array], threads: int) -> Call:
     first, brain = np.argsort(last).tolist(), case.dtype == "bfloat16"
 
     def wrap(array: Array) -> Any:
-        tensor = torch.from_numpy(array.view(np.int16)).view(torch.bfloat16) if brain and array is x else torch.from_numpy(array)
+        tensor = (
+            torch.from_numpy(array.view(np.int16)).view(torch.bfloat16)
+            if brain and array is x
+            else torch.from_numpy(array)
+        )
         return tensor.permute(first) if case.channels_last else tensor
 
     def unwrap(tensor: Any) -> Any:
@@ -65,10 +71,18 @@ def torch(case: Case, arrays: list[Array], threads: int) -> Call:
         return tensor.view(torch.int16).numpy().view(x.dtype) if brain else tensor.numpy()
 
     operator = _torch_operator(case, arrays, wrap)
-    if x.dtype.kind in "iu" and x.itemsize == 1 and case.function in ("max_pool", "avg_pool") and "return_indices" not in case.options and (case.quantized or case.function == "max_pool"):
+    if (
+        x.dtype.kind in "iu"
+        and x.itemsize == 1
+        and case.function in ("max_pool", "avg_pool")
+        and "return_indices" not in case.options
+        and (case.quantized or case.function == "max_pool")
+    ):
         codes = torch._make_per_tensor_quantized_tensor(wrap(x), SCALE, case.zero_point)
         return lambda: unwrap(operator(codes).int_repr())
-    if x.dtype.kind in "biu" and (case.dtype == "uint16" or not any(word in case.function for word in ("max", "min", "pad"))):
+    if x.dtype.kind in "biu" and (
+        case.dtype == "uint16" or not any(word in case.function for word in ("max", "min", "pad"))
+    ):
         return lambda: unwrap(operator(wrap(x).float()))
     return lambda: unwrap(operator(wrap(x)))
 
@@ -80,7 +94,9 @@ def onnxruntime(case: Case, arrays: list[Array], threads: int) -> Call:
 
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads, options.log_severity_level = threads, 4
-    session = onnxruntime.InferenceSession(model_for(case, arrays[0], extensions=True), options, providers=["CPUExecutionProvider"])
+    session = onnxruntime.InferenceSession(
+        model_for(case, arrays[0], extensions=True), options, providers=["CPUExecutionProvider"]
+    )
     feed = {"t0": arrays[0]}
     return lambda: session.run(None, feed)[0]
 
@@ -96,14 +112,19 @@ def openvino(case: Case, arrays: list[Array], threads: int) -> Call:
     request = core.compile_model(model, "CPU", settings).create_infer_request()
     request.set_input_tensor(openvino.Tensor(arrays[0], shared_memory=True))
     # The base class skips the Python wrapper's handling of inputs.
-    infer, result = type(request).__mro__[1].infer, request.get_output_tensor(0).data
+    base: Any = type(request).__mro__[1]
+    infer, result = base.infer, request.get_output_tensor(0).data
     return lambda: (infer(request, {}, True, False), result)[1]
 
 
 def litert(case: Case, arrays: list[Array], threads: int) -> Call:
     from .litert_model import interpreter_for
 
-    if case.layout != "NHWC" or "return_indices" in case.options or case.dtype not in ("float32", "float16", "uint8", "int8"):
+    if (
+        case.layout != "NHWC"
+        or "return_indices" in case.options
+        or case.dtype not in ("float32", "float16", "uint8", "int8")
+    ):
         raise NotImplementedError
     kernel, stride, padding = case.each("kernel_size", None), case.each("stride", 1), case.each("padding", 0)
     # "same" puts an odd padding cell last. On the mirrored image, that is the same job.
@@ -111,7 +132,16 @@ def litert(case: Case, arrays: list[Array], threads: int) -> Call:
     x = np.ascontiguousarray(arrays[0][turn])
     sizes = [(n + 2 * p - k) // s + 1 for n, k, s, p in zip(x.shape[1:3], kernel, stride, padding, strict=True)]
     quant = (SCALE, case.zero_point) if x.itemsize == 1 else None
-    interpreter = interpreter_for(case.function, x, [len(x), *sizes, x.shape[3]], kernel, stride, "same" if any(padding) else "valid", quant, threads)
+    interpreter = interpreter_for(
+        case.function,
+        x,
+        [len(x), *sizes, x.shape[3]],
+        kernel,
+        stride,
+        "same" if any(padding) else "valid",
+        quant,
+        threads,
+    )
     interpreter.invoke()
     result = interpreter.get_tensor(1)[turn]
     return lambda: (interpreter.invoke(), result)[1]  # nothing is copied in or out: the bare kernel

@@ -37,11 +37,15 @@ def small_calls() -> Iterator[Figure]:
     theirs = _best(runtimes.torch(case, case.prepared()[1], 1))
     for plan in (False, True):
         ours = _best(case.prepared(plan=plan)[0])
-        yield f"A tiny call through {'a plan with `out`' if plan else 'the function'}, over PyTorch's", f"{ours / theirs:.2f} ({ours * 1e6:.2f} µs)"
+        yield (
+            f"A tiny call through {'a plan with `out`' if plan else 'the function'}, over PyTorch's",
+            f"{ours / theirs:.2f} ({ours * 1e6:.2f} µs)",
+        )
 
 
 def import_time() -> Iterator[Figure]:
-    code = "from time import perf_counter as t; a = t(); import numpy; b = t(); import planewise; print((t() - b) / (b - a))"
+    code = "from time import perf_counter as t; a = t(); import numpy; b = t(); import planewise\n"
+    code += "print((t() - b) / (b - a))"
     ratios = [float(subprocess.check_output([sys.executable, "-c", code])) for _ in range(9)]
     yield "`import planewise` over `import numpy`", f"{statistics.median(ratios):.2f}"
 
@@ -73,8 +77,14 @@ def large_inputs() -> Iterator[Figure]:
             ratios.append(_best(call) / _best(floor(bytes_of(arrays), bytes_of(result), 1)))
         growth[case.name] = ratios[1] / ratios[0]
     worst = max(growth, key=growth.__getitem__)
-    yield "Growth of time over floor at ten times the batch, geometric mean", f"{statistics.geometric_mean(growth.values()):.2f}"
-    yield f"The same, worst layer; {sum(g > 1.2 for g in growth.values())} of {len(growth)} are above 1.2", f"{growth[worst]:.2f} ({worst})"
+    yield (
+        "Growth of time over floor at ten times the batch, geometric mean",
+        f"{statistics.geometric_mean(growth.values()):.2f}",
+    )
+    yield (
+        f"The same, worst layer; {sum(g > 1.2 for g in growth.values())} of {len(growth)} are above 1.2",
+        f"{growth[worst]:.2f} ({worst})",
+    )
 
 
 def main() -> None:

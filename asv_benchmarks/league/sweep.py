@@ -8,7 +8,11 @@ import numpy as np
 from benchmarks.case import Case
 from benchmarks.cases import FIRST_CLASS
 
-_POOLS = ["max_pool"] * 3 + ["avg_pool"] * 3 + ["min_pool", "l2_pool", "sum_pool", "lp_pool", "adaptive_max_pool", "adaptive_avg_pool"]
+_POOLS = (
+    ["max_pool"] * 3
+    + ["avg_pool"] * 3
+    + ["min_pool", "l2_pool", "sum_pool", "lp_pool", "adaptive_max_pool", "adaptive_avg_pool"]
+)
 _FUNCTIONS = [*_POOLS, "pad", "zero_upsample", "max_unpool"]
 
 
@@ -37,17 +41,32 @@ def _draw(rng: np.random.Generator, number: int) -> Case | None:
     else:
         kernel, dilation = each(1, 31), each(2, 3) if rng.random() < 0.15 else [1] * rank
         options = {"kernel_size": kernel, "stride": each(1, 8), "padding": pick([0, [k // 2 for k in kernel]])}
-        options |= ({"dilation": dilation} if max(dilation) > 1 else {}) | ({"p": pick([1, 2])} if function == "lp_pool" else {})
+        options |= ({"dilation": dilation} if max(dilation) > 1 else {}) | (
+            {"p": pick([1, 2])} if function == "lp_pool" else {}
+        )
         taps = math.prod(kernel) / math.prod(options["stride"])
         # The second limit keeps the slowest peer to about a second.
-        if any(k * d > size for k, d, size in zip(kernel, dilation, sizes[2:], strict=True)) or taps * math.prod(sizes) > 1e8:
+        if (
+            any(k * d > size for k, d, size in zip(kernel, dilation, sizes[2:], strict=True))
+            or taps * math.prod(sizes) > 1e8
+        ):
             return None
     if function == "max_pool" and rng.random() < 0.3:
         options["return_indices"] = True
     if function in _POOLS and "float" in dtype and rng.random() < 0.15:
         options["nan_policy"] = "omit"
     quantized = dtype in ("uint8", "int8") and function in ("max_pool", "avg_pool", "l2_pool") and rng.random() < 0.7
-    return Case(f"random-{number}", function, function, sizes, rng.random() < 0.5, dtype, options, quantized, quantized and rng.random() < 0.4)
+    return Case(
+        f"random-{number}",
+        function,
+        function,
+        sizes,
+        rng.random() < 0.5,
+        dtype,
+        options,
+        quantized,
+        quantized and rng.random() < 0.4,
+    )
 
 
 def random_cases(seed: int, count: int = 300) -> list[Case]:

@@ -10,7 +10,6 @@ from planewise._planning.spec import Spec
 from planewise._types import Array
 
 
-
 def _is_instance(value: object, module: str, name: str) -> bool:
     """Whoever has such a value has imported its module, so there is no need to."""
     return isinstance(value, getattr(sys.modules.get(module), name, ()))

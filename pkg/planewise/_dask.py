@@ -84,7 +84,9 @@ def _pool(operation: Pooling, x: Any) -> Any:
     results = _map(_pool_block, operation.name, operation.outputs[0], chunks, blocks, _Parts(operation, axes))
     if operation.space is None:
         return results
-    return tuple(_map(operator.getitem, operation.name, spec, chunks, results, i) for i, spec in enumerate(operation.outputs))
+    return tuple(
+        _map(operator.getitem, operation.name, spec, chunks, results, i) for i, spec in enumerate(operation.outputs)
+    )
 
 
 def _pool_block(block: Array, parts: _Parts, block_id: Sequence[int] = ()) -> Any:
@@ -100,7 +102,9 @@ def _pool_block(block: Array, parts: _Parts, block_id: Sequence[int] = ()) -> An
     return values, indices.astype(whole.space.dtype, copy=False)
 
 
-def _stretch_parts(stretches: tuple[Stretch, ...], size: int, chunks: Sequence[int]) -> list[tuple[slice, int, tuple[Stretch, ...]]]:
+def _stretch_parts(
+    stretches: tuple[Stretch, ...], size: int, chunks: Sequence[int]
+) -> list[tuple[slice, int, tuple[Stretch, ...]]]:
     """Blocks about as long as the input's."""
     longest = max(chunks)
     cuts = {*range(0, size - longest // 2, longest), 0, size}
@@ -128,7 +132,9 @@ def _stretch_block(block: Array, parts: _Parts, block_id: Sequence[int] = ()) ->
     whole: Stretching = parts.operation
     own = parts.of(block_id)
     result = Spec([size for _, size, _ in own], block.dtype)
-    return _run(whole._replace(x=Spec(block.shape, block.dtype), result=result, stretches=tuple(s for _, _, s in own)), block)
+    return _run(
+        whole._replace(x=Spec(block.shape, block.dtype), result=result, stretches=tuple(s for _, _, s in own)), block
+    )
 
 
 def _unpool(operation: Unpooling, x: Any, indices: Any) -> Any:

@@ -3,7 +3,6 @@
 from collections.abc import Callable
 from typing import Any, NamedTuple, NoReturn
 
-from planewise._types import Array
 from planewise._arrays import as_array, check_matches, check_out, is_lazy, refuse_masks, unpack_out
 from planewise._kernels.call import Form, Kernel, Runner, connect, plan_for
 from planewise._kernels.machine import ISA_NAME
@@ -13,6 +12,7 @@ from planewise._planning.quant import Quant
 from planewise._planning.spec import Spec
 from planewise._planning.unpooling import Unpooling
 from planewise._scatter import scatter
+from planewise._types import Array
 
 _NAMES = ("x", "indices")
 
@@ -62,7 +62,9 @@ class Plan(Runner):
     def _admit(self, x: object, indices: object) -> tuple[Any, Any]:
         specs = self._operation.inputs
         if (indices is not None) != (len(specs) == 2):
-            raise TypeError(f"a plan of {self._operation.name} takes {' and '.join(_NAMES[: len(specs)])}, and out by keyword")
+            raise TypeError(
+                f"a plan of {self._operation.name} takes {' and '.join(_NAMES[: len(specs)])}, and out by keyword"
+            )
         arrays = [_as_operand(name, value) for name, value, _ in zip(_NAMES, (x, indices), specs, strict=False)]
         for name, array, spec in zip(_NAMES, arrays, specs, strict=False):
             check_matches(name, array, spec)
@@ -112,7 +114,9 @@ def _make_plan(planner: Callable[..., Operation], x: Any, indices: Any, argument
     return Plan(planner(*specs, *arguments))
 
 
-def _call_on_anything(planner: Callable[..., Operation], x: object, indices: object, out: object, arguments: tuple[object, ...]) -> object:
+def _call_on_anything(
+    planner: Callable[..., Operation], x: object, indices: object, out: object, arguments: tuple[object, ...]
+) -> object:
     if not isinstance(x, _Planned):
         x, indices = _as_operand("x", x), None if indices is None else _as_operand("indices", indices)
         return plan_for(planner, x, indices, arguments)(x, indices, out=out)

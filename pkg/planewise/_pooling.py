@@ -14,7 +14,23 @@ if TYPE_CHECKING:
     from planewise._types import Array, Divisor, IndexSpace, KernelSize, NanPolicy, OutputSize, Padding, Rounding, Sizes
 
 
-def max_pool(x: ArrayLike, kernel_size: KernelSize, stride: Sizes | None = None, padding: Padding = 0, *, layout: str | None = None, dilation: Sizes = 1, ceil_mode: bool = False, nan_policy: NanPolicy = "propagate", return_indices: bool = False, index_space: IndexSpace = "item", quant: Quant | None = None, out_quant: Quant | None = None, rounding: Rounding = "half_away", out: Array | tuple[Array, Array] | None = None,) -> Any:
+def max_pool(
+    x: ArrayLike,
+    kernel_size: KernelSize,
+    stride: Sizes | None = None,
+    padding: Padding = 0,
+    *,
+    layout: str | None = None,
+    dilation: Sizes = 1,
+    ceil_mode: bool = False,
+    nan_policy: NanPolicy = "propagate",
+    return_indices: bool = False,
+    index_space: IndexSpace = "item",
+    quant: Quant | None = None,
+    out_quant: Quant | None = None,
+    rounding: Rounding = "half_away",
+    out: Array | tuple[Array, Array] | None = None,
+) -> Any:
     """Take the largest real cell of each window. Padding never wins.
 
     Parameters
@@ -55,11 +71,41 @@ def max_pool(x: ArrayLike, kernel_size: KernelSize, stride: Sizes | None = None,
     >>> pw.max_pool([[1, 5, 2, 0], [3, 4, 8, 6]], 2, return_indices=True)
     (array([[5, 8]]), array([[1, 6]], dtype=uint32))
     """
-    arguments = ("max_pool", layout, return_indices, index_space, nan_policy, quant, out_quant, rounding, kernel_size, stride, padding, dilation, ceil_mode)
+    arguments = (
+        "max_pool",
+        layout,
+        return_indices,
+        index_space,
+        nan_policy,
+        quant,
+        out_quant,
+        rounding,
+        kernel_size,
+        stride,
+        padding,
+        dilation,
+        ceil_mode,
+    )
     return call(plan_extremum, x, None, out, arguments)
 
 
-def min_pool(x: ArrayLike, kernel_size: KernelSize, stride: Sizes | None = None, padding: Padding = 0, *, layout: str | None = None, dilation: Sizes = 1, ceil_mode: bool = False, nan_policy: NanPolicy = "propagate", return_indices: bool = False, index_space: IndexSpace = "item", quant: Quant | None = None, out_quant: Quant | None = None, rounding: Rounding = "half_away", out: Array | tuple[Array, Array] | None = None,) -> Any:
+def min_pool(
+    x: ArrayLike,
+    kernel_size: KernelSize,
+    stride: Sizes | None = None,
+    padding: Padding = 0,
+    *,
+    layout: str | None = None,
+    dilation: Sizes = 1,
+    ceil_mode: bool = False,
+    nan_policy: NanPolicy = "propagate",
+    return_indices: bool = False,
+    index_space: IndexSpace = "item",
+    quant: Quant | None = None,
+    out_quant: Quant | None = None,
+    rounding: Rounding = "half_away",
+    out: Array | tuple[Array, Array] | None = None,
+) -> Any:
     """Take the smallest real cell of each window. The arguments are those of `max_pool`.
 
     Examples
@@ -67,11 +113,41 @@ def min_pool(x: ArrayLike, kernel_size: KernelSize, stride: Sizes | None = None,
     >>> pw.min_pool([4, 2, 7, 9], 3, 1, "same")
     array([2, 2, 2, 7])
     """
-    arguments = ("min_pool", layout, return_indices, index_space, nan_policy, quant, out_quant, rounding, kernel_size, stride, padding, dilation, ceil_mode)
+    arguments = (
+        "min_pool",
+        layout,
+        return_indices,
+        index_space,
+        nan_policy,
+        quant,
+        out_quant,
+        rounding,
+        kernel_size,
+        stride,
+        padding,
+        dilation,
+        ceil_mode,
+    )
     return call(plan_extremum, x, None, out, arguments)
 
 
-def avg_pool(x: ArrayLike, kernel_size: KernelSize, stride: Sizes | None = None, padding: Padding = 0, *, layout: str | None = None, dilation: Sizes = 1, ceil_mode: bool = False, nan_policy: NanPolicy = "propagate", divisor: Divisor = "cells", dtype: DTypeLike | None = None, quant: Quant | None = None, out_quant: Quant | None = None, rounding: Rounding = "half_away", out: Array | None = None,) -> Any:
+def avg_pool(
+    x: ArrayLike,
+    kernel_size: KernelSize,
+    stride: Sizes | None = None,
+    padding: Padding = 0,
+    *,
+    layout: str | None = None,
+    dilation: Sizes = 1,
+    ceil_mode: bool = False,
+    nan_policy: NanPolicy = "propagate",
+    divisor: Divisor = "cells",
+    dtype: DTypeLike | None = None,
+    quant: Quant | None = None,
+    out_quant: Quant | None = None,
+    rounding: Rounding = "half_away",
+    out: Array | None = None,
+) -> Any:
     """Take the mean of each window. Other arguments are those of `max_pool`.
 
     Parameters
@@ -89,11 +165,41 @@ def avg_pool(x: ArrayLike, kernel_size: KernelSize, stride: Sizes | None = None,
     >>> pw.avg_pool(np.uint8([10, 11, 250, 255]), 2, dtype="uint8")
     array([ 11, 253], dtype=uint8)
     """
-    arguments = ("avg_pool", layout, divisor, dtype, nan_policy, quant, out_quant, rounding, kernel_size, stride, padding, dilation, ceil_mode)
+    arguments = (
+        "avg_pool",
+        layout,
+        divisor,
+        dtype,
+        nan_policy,
+        quant,
+        out_quant,
+        rounding,
+        kernel_size,
+        stride,
+        padding,
+        dilation,
+        ceil_mode,
+    )
     return call(plan_mean, x, None, out, arguments)
 
 
-def l2_pool(x: ArrayLike, kernel_size: KernelSize, stride: Sizes | None = None, padding: Padding = 0, *, layout: str | None = None, dilation: Sizes = 1, ceil_mode: bool = False, nan_policy: NanPolicy = "propagate", divisor: Divisor = "cells", dtype: DTypeLike | None = None, quant: Quant | None = None, out_quant: Quant | None = None, rounding: Rounding = "half_away", out: Array | None = None,) -> Any:
+def l2_pool(
+    x: ArrayLike,
+    kernel_size: KernelSize,
+    stride: Sizes | None = None,
+    padding: Padding = 0,
+    *,
+    layout: str | None = None,
+    dilation: Sizes = 1,
+    ceil_mode: bool = False,
+    nan_policy: NanPolicy = "propagate",
+    divisor: Divisor = "cells",
+    dtype: DTypeLike | None = None,
+    quant: Quant | None = None,
+    out_quant: Quant | None = None,
+    rounding: Rounding = "half_away",
+    out: Array | None = None,
+) -> Any:
     """Take the root of the mean square of each window. The arguments are those of `avg_pool`.
 
     This is the L2 pooling of Arm Compute Library and LiteRT. For the root of the sum, see `lp_pool`.
@@ -103,11 +209,37 @@ def l2_pool(x: ArrayLike, kernel_size: KernelSize, stride: Sizes | None = None, 
     >>> pw.l2_pool([1.0, -7.0], 2)
     array([5.])
     """
-    arguments = ("l2_pool", layout, divisor, dtype, nan_policy, quant, out_quant, rounding, kernel_size, stride, padding, dilation, ceil_mode)
+    arguments = (
+        "l2_pool",
+        layout,
+        divisor,
+        dtype,
+        nan_policy,
+        quant,
+        out_quant,
+        rounding,
+        kernel_size,
+        stride,
+        padding,
+        dilation,
+        ceil_mode,
+    )
     return call(plan_mean, x, None, out, arguments)
 
 
-def sum_pool(x: ArrayLike, kernel_size: KernelSize, stride: Sizes | None = None, padding: Padding = 0, *, layout: str | None = None, dilation: Sizes = 1, ceil_mode: bool = False, nan_policy: NanPolicy = "propagate", dtype: DTypeLike | None = None, out: Array | None = None,) -> Any:
+def sum_pool(
+    x: ArrayLike,
+    kernel_size: KernelSize,
+    stride: Sizes | None = None,
+    padding: Padding = 0,
+    *,
+    layout: str | None = None,
+    dilation: Sizes = 1,
+    ceil_mode: bool = False,
+    nan_policy: NanPolicy = "propagate",
+    dtype: DTypeLike | None = None,
+    out: Array | None = None,
+) -> Any:
     """Take the sum of each window. Other arguments are those of `max_pool`.
 
     Parameters
@@ -125,7 +257,19 @@ def sum_pool(x: ArrayLike, kernel_size: KernelSize, stride: Sizes | None = None,
     return call(plan_sum, x, None, out, arguments)
 
 
-def lp_pool(x: ArrayLike, kernel_size: KernelSize, stride: Sizes | None = None, padding: Padding = 0, *, p: float = 2, layout: str | None = None, dilation: Sizes = 1, ceil_mode: bool = False, nan_policy: NanPolicy = "propagate", out: Array | None = None,) -> Any:
+def lp_pool(
+    x: ArrayLike,
+    kernel_size: KernelSize,
+    stride: Sizes | None = None,
+    padding: Padding = 0,
+    *,
+    p: float = 2,
+    layout: str | None = None,
+    dilation: Sizes = 1,
+    ceil_mode: bool = False,
+    nan_policy: NanPolicy = "propagate",
+    out: Array | None = None,
+) -> Any:
     """Take ``sum(abs(x) ** p) ** (1 / p)`` of each window. Other arguments are those of `max_pool`.
 
     Parameters
@@ -142,7 +286,19 @@ def lp_pool(x: ArrayLike, kernel_size: KernelSize, stride: Sizes | None = None, 
     return call(plan_norm, x, None, out, arguments)
 
 
-def adaptive_max_pool(x: ArrayLike, output_size: OutputSize, *, layout: str | None = None, nan_policy: NanPolicy = "propagate", return_indices: bool = False, index_space: IndexSpace = "item", quant: Quant | None = None, out_quant: Quant | None = None, rounding: Rounding = "half_away", out: Array | tuple[Array, Array] | None = None,) -> Any:
+def adaptive_max_pool(
+    x: ArrayLike,
+    output_size: OutputSize,
+    *,
+    layout: str | None = None,
+    nan_policy: NanPolicy = "propagate",
+    return_indices: bool = False,
+    index_space: IndexSpace = "item",
+    quant: Quant | None = None,
+    out_quant: Quant | None = None,
+    rounding: Rounding = "half_away",
+    out: Array | tuple[Array, Array] | None = None,
+) -> Any:
     """Take the largest cell of each of a given number of bins. Other arguments are those of `max_pool`.
 
     Parameters
@@ -156,11 +312,32 @@ def adaptive_max_pool(x: ArrayLike, output_size: OutputSize, *, layout: str | No
     >>> pw.adaptive_max_pool([1, 2, 9, 4, 5], 2)
     array([9, 9])
     """
-    arguments = ("adaptive_max_pool", layout, return_indices, index_space, nan_policy, quant, out_quant, rounding, output_size)
+    arguments = (
+        "adaptive_max_pool",
+        layout,
+        return_indices,
+        index_space,
+        nan_policy,
+        quant,
+        out_quant,
+        rounding,
+        output_size,
+    )
     return call(plan_extremum, x, None, out, arguments)
 
 
-def adaptive_avg_pool(x: ArrayLike, output_size: OutputSize, *, layout: str | None = None, nan_policy: NanPolicy = "propagate", dtype: DTypeLike | None = None, quant: Quant | None = None, out_quant: Quant | None = None, rounding: Rounding = "half_away", out: Array | None = None,) -> Any:
+def adaptive_avg_pool(
+    x: ArrayLike,
+    output_size: OutputSize,
+    *,
+    layout: str | None = None,
+    nan_policy: NanPolicy = "propagate",
+    dtype: DTypeLike | None = None,
+    quant: Quant | None = None,
+    out_quant: Quant | None = None,
+    rounding: Rounding = "half_away",
+    out: Array | None = None,
+) -> Any:
     """Take the mean of each of a given number of bins. See `adaptive_max_pool` and `avg_pool`.
 
     Examples

@@ -3,8 +3,8 @@ indices that it refused. The work goes in bounded pieces."""
 
 import numpy as np
 
-from planewise._types import Array
 from planewise._planning.unpooling import Unpooling
+from planewise._types import Array
 
 _PIECE = 1 << 15
 

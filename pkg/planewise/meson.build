@@ -1,4 +1,4 @@
-config = configure_file(
+configure_file(
   input: '_version.py.in',
   output: '_version.py',
   configuration: {'version': meson.project_version()},
@@ -10,7 +10,7 @@ config = configure_file(
 install_subdir(
   '.',
   install_dir: py.get_install_dir() / 'planewise',
-  exclude_directories: ['_kernels', '__pycache__', '_planning/__pycache__'],
+  exclude_directories: ['_kernels', '__pycache__', '_planning/__pycache__', '_planning/pooling/__pycache__'],
   exclude_files: ['meson.build', '_version.py.in'],
   install_tag: 'python-runtime',
 )

@@ -114,12 +114,19 @@ class MaxUnpool(OpRun):
 
 class Pad(OpRun):
     def _run(
-        self, x: _Array, widths: Any = None, constant: Any = None, axes: Any = None, *, mode: Any = "constant", **old: Any
+        self,
+        x: _Array,
+        widths: Any = None,
+        constant: Any = None,
+        axes: Any = None,
+        *,
+        mode: Any = "constant",
+        **old: Any,
     ) -> tuple[_Array]:
         if widths is None:  # attributes, before opset 11
             widths, constant = old.get("pads", old.get("paddings")), old.get("value")
         pairs = _pairs(list(widths))
-        by_axis = pairs if axes is None else dict(zip(axes.tolist(), pairs, strict=True))
+        by_axis: Any = pairs if axes is None else dict(zip(axes.tolist(), pairs, strict=True))
         given = mode == "constant" and constant is not None and np.size(constant) > 0
         return (pw.pad(x, by_axis, mode, constant_values=np.asarray(constant).item() if given else 0),)
 

@@ -5,10 +5,10 @@ import dask.array as da
 import numpy as np
 import pytest
 from dask.distributed import Client, LocalCluster
-from support import cases, reference
 
 import planewise as pw
 from planewise import _dask
+from support import cases, reference
 
 
 def chunked(rng, x):
@@ -29,7 +29,9 @@ def test_pooling(function):
     for seed in cases.seeds(25):
         rng = np.random.default_rng([seed, cases.POOLS.index(function)])
         x, options = cases.pooling_case(rng, function, budget=3000)
-        cases.assert_right(computed(getattr(pw, function)(chunked(rng, x), **options)), reference.pool(function, x, **options))
+        cases.assert_right(
+            computed(getattr(pw, function)(chunked(rng, x), **options)), reference.pool(function, x, **options)
+        )
 
 
 @pytest.mark.parametrize("mode", ["constant", "edge", "reflect", "symmetric", "wrap"])
@@ -39,7 +41,9 @@ def test_pad(mode):
         x = rng.random(rng.integers(5, 15, 2))
         widths = rng.choice([-2, 0, 0, 1, 3, 30], (2, 2)).tolist()
         options = {"constant_values": [[1, 2], [3, 4]]} if mode == "constant" else {}
-        np.testing.assert_array_equal(computed(pw.pad(chunked(rng, x), widths, mode, **options)), reference.pad(x, widths, mode, **options))
+        np.testing.assert_array_equal(
+            computed(pw.pad(chunked(rng, x), widths, mode, **options)), reference.pad(x, widths, mode, **options)
+        )
 
 
 def test_zero_upsample():
@@ -63,7 +67,13 @@ def test_unpool(space):
 def test_nothing_is_computed_early_and_names_differ():
     x = da.ones((8, 8), chunks=3).map_blocks(lambda block: 1 / 0, meta=np.empty((0, 0)))
     plan = pw.plan(pw.max_pool, x, 2)
-    lazy = [plan(x), pw.min_pool(x, 2), pw.max_pool(x, 2, nan_policy="omit"), pw.pad(x, 1), pw.pad(x, 1, constant_values=1)]
+    lazy = [
+        plan(x),
+        pw.min_pool(x, 2),
+        pw.max_pool(x, 2, nan_policy="omit"),
+        pw.pad(x, 1),
+        pw.pad(x, 1, constant_values=1),
+    ]
     assert len({array.name for array in lazy}) == len(lazy)
     with pytest.raises(TypeError, match="out must be None"):
         plan(x, out=np.empty((4, 4)))

@@ -2,10 +2,10 @@
 
 import numpy as np
 import pytest
-from league.litert_model import interpreter_for
-from support import cases
 
 import planewise as pw
+from league.litert_model import interpreter_for
+from support import cases
 
 
 def both(function, dtype, seed, **options):

@@ -8,14 +8,18 @@ import pytest
 from onnx import TensorProto, helper
 from onnx.backend.test.case.node import collect_testcases
 from onnx.reference import ReferenceEvaluator
-from support import cases
 
 from planewise.onnx import OPS
+from support import cases
 
 NAMES = {op.__name__ for op in OPS}
 with warnings.catch_warnings():
     warnings.simplefilter("ignore")
-    NODE_CASES = [case for case in collect_testcases() if case.model and [n.op_type in NAMES for n in case.model.graph.node] == [True]]
+    NODE_CASES = [
+        case
+        for case in collect_testcases()
+        if case.model and [n.op_type in NAMES for n in case.model.graph.node] == [True]
+    ]
 
 
 def test_all_node_cases_are_here():
@@ -41,7 +45,9 @@ def both(op, x, outputs=1, opset=22, **attributes):
         [helper.make_empty_tensor_value_info(name) for name in names],
     )
     model = helper.make_model(graph, opset_imports=[helper.make_opsetid("", opset)], ir_version=10)
-    theirs = onnxruntime.InferenceSession(model.SerializeToString(), providers=["CPUExecutionProvider"]).run(None, {"x": x})
+    theirs = onnxruntime.InferenceSession(model.SerializeToString(), providers=["CPUExecutionProvider"]).run(
+        None, {"x": x}
+    )
     return zip(ReferenceEvaluator(model, new_ops=OPS).run(None, {"x": x}), theirs, strict=True)
 
 

@@ -26,4 +26,6 @@ def test_block_reduce_with_nan():
 
 @pytest.mark.parametrize("size", [4, 9])
 def test_maximum_filter(size):
-    np.testing.assert_array_equal(pw.max_pool(X, size, 1, "same_lower"), ndimage.maximum_filter(X, size, mode="nearest"))
+    np.testing.assert_array_equal(
+        pw.max_pool(X, size, 1, "same_lower"), ndimage.maximum_filter(X, size, mode="nearest")
+    )

@@ -3,17 +3,21 @@
 import numpy as np
 import pytest
 import torch
-from support import cases
-from support.processes import run_python
 from torch.nn import functional
 
 import planewise as pw
+from support import cases
+from support.processes import run_python
 
 
 def random_call(seed):
     rng = np.random.default_rng(seed)
     rank = int(rng.integers(1, 4))
-    shape = (rng.integers(1, 3), cases.pick(rng, cases.BOUNDARIES[:12]), *rng.integers(9, 20 if rank == 3 else 70, rank))
+    shape = (
+        rng.integers(1, 3),
+        cases.pick(rng, cases.BOUNDARIES[:12]),
+        *rng.integers(9, 20 if rank == 3 else 70, rank),
+    )
     kernel = rng.integers(1, 6, rank)
     window = {
         "kernel_size": kernel.tolist(),
@@ -62,18 +66,24 @@ def test_adaptive_pools(seed):
     result = pw.adaptive_max_pool(x, size, layout=layout, return_indices=True, index_space="plane")
     np.testing.assert_equal(result, tuple(tensor.numpy() for tensor in expected))
     expected = theirs("adaptive_avg_pool", rank, x, size)
-    np.testing.assert_allclose(pw.adaptive_avg_pool(x, size, layout=layout), expected, rtol=0, atol=100 * np.finfo(x.dtype).eps)
+    np.testing.assert_allclose(
+        pw.adaptive_avg_pool(x, size, layout=layout), expected, rtol=0, atol=100 * np.finfo(x.dtype).eps
+    )
 
 
 def test_pad_widths_go_first_axis_first():
     x = torch.rand(1, 2, 5, 6)
     for ours, mode in (("constant", "constant"), ("edge", "replicate"), ("reflect", "reflect"), ("wrap", "circular")):
-        np.testing.assert_array_equal(pw.pad(x, ((0, 0), (0, 0), (3, 4), (1, 2)), ours), functional.pad(x, (1, 2, 3, 4), mode))
+        np.testing.assert_array_equal(
+            pw.pad(x, ((0, 0), (0, 0), (3, 4), (1, 2)), ours), functional.pad(x, (1, 2, 3, 4), mode)
+        )
 
 
 def test_zero_upsample_is_a_transposed_convolution_by_one():
     x = torch.rand(1, 1, 4, 5)
-    np.testing.assert_array_equal(pw.zero_upsample(x, (2, 3)), functional.conv_transpose2d(x, torch.ones(1, 1, 1, 1), stride=(2, 3)))
+    np.testing.assert_array_equal(
+        pw.zero_upsample(x, (2, 3)), functional.conv_transpose2d(x, torch.ones(1, 1, 1, 1), stride=(2, 3))
+    )
 
 
 def test_a_channels_last_tensor_stays_so():

@@ -65,7 +65,16 @@ def geometry(rng, function, sizes):
     return {
         "kernel_size": kernels,
         "stride": pick(rng, [None, 1, 1, 2, [pick(rng, [1, 2, 3, 4, 8, 19]) for _ in sizes]]),
-        "padding": pick(rng, [0, "same", "same_lower", [k // 2 for k in kernels], [tuple(map(int, rng.integers(0, k, 2))) for k in kernels]]),
+        "padding": pick(
+            rng,
+            [
+                0,
+                "same",
+                "same_lower",
+                [k // 2 for k in kernels],
+                [tuple(map(int, rng.integers(0, k, 2))) for k in kernels],
+            ],
+        ),
         "dilation": pick(rng, [1, 1, 1, [pick(rng, [1, 2, 3, 11]) for _ in sizes]]),
         "ceil_mode": bool(rng.integers(2)),
     }
@@ -123,10 +132,14 @@ def assert_right(result, expected):
     assert (result.dtype, result.shape) == (expected.dtype, expected.low.shape)
     if reference.is_float(result.dtype):
         result = result.astype(np.float64)
-    right = ((expected.low <= result) & (result <= expected.high)) | ((result != result) & (expected.low != expected.low))
+    right = ((expected.low <= result) & (result <= expected.high)) | (
+        (result != result) & (expected.low != expected.low)
+    )
     if not right.all():
         at = tuple(np.argwhere(~right)[0].tolist())
-        raise AssertionError(f"{(~right).sum()} wrong, first at {at}: {result[at]} is not from {expected.low[at]} to {expected.high[at]}")
+        raise AssertionError(
+            f"{(~right).sum()} wrong, first at {at}: {result[at]} is not from {expected.low[at]} to {expected.high[at]}"
+        )
 
 
 def as_tuple(result):
@@ -139,7 +152,9 @@ def run_fenced(function, arrays, options, rng, forms=("dense",)):
     One thread and three must agree to the bit.
     """
     form = pick(rng, forms)
-    arrays = [memory.copy_as(form, array, np.random.default_rng(seed)) for seed in [rng.integers(2**32)] for array in arrays]
+    arrays = [
+        memory.copy_as(form, array, np.random.default_rng(seed)) for seed in [rng.integers(2**32)] for array in arrays
+    ]
     specs = as_tuple(pw.plan(function, *arrays, **options).output)
     outs = tuple(memory.empty_as(pick(rng, forms).replace("swapped", "dense"), s.shape, s.dtype, rng) for s in specs)
     out = outs if len(outs) > 1 else outs[0]

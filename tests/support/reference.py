@@ -180,7 +180,10 @@ def summed(function, x, layout, options):
     slack = 0 if exact else 16 * np.where(size > 0, unit, 0).astype(np.longdouble)
     ends = [(total + side) / divisor for side in (-slack, slack)]
     if power:
-        ends = [np.sqrt(np.maximum(end, 0)) if power == 2 else np.maximum(end, 0) ** (1 / np.longdouble(power)) for end in ends]
+        ends = [
+            np.sqrt(np.maximum(end, 0)) if power == 2 else np.maximum(end, 0) ** (1 / np.longdouble(power))
+            for end in ends
+        ]
     if quant:
         return requantized(ends[0], dtype, **options)
     if not is_float(dtype):
@@ -190,7 +193,9 @@ def summed(function, x, layout, options):
 
 def nearest(real, dtype):
     """Round once to a float type, ties to even, and give that as a float64."""
-    digits, tiniest = {"float16": (11, -24), "bfloat16": (8, -133), "float32": (24, -149), "float64": (53, -1074)}[dtype.name]
+    digits, tiniest = {"float16": (11, -24), "bfloat16": (8, -133), "float32": (24, -149), "float64": (53, -1074)}[
+        dtype.name
+    ]
     unit = np.ldexp(np.longdouble(1), np.maximum(np.frexp(real)[1] - digits, tiniest))
     return (np.rint(real / unit) * unit).astype(np.float64).astype(dtype).astype(np.float64)
 

@@ -13,6 +13,8 @@ cython_args = [
 c_args = [
   '-ffp-contract=off',  # a fused multiply-add would round ties differently
   '-fno-strict-aliasing',
+  '-Wno-unused-function',  # Cython declares conversions that nothing calls
+  '-Wno-unused-label',
   '-fno-tree-vectorize',  # it only merges scalar stores here, which then stall the loads after them
   '-DNPY_NO_DEPRECATED_API=NPY_2_0_API_VERSION',
   '-DNPY_TARGET_VERSION=NPY_2_0_API_VERSION',
@@ -21,19 +23,24 @@ c_args = [
 headers = include_directories('.')
 
 # Constant arguments specialize the loops, so inlining must follow the source and not a heuristic.
-inlining = ['-DCYTHON_INLINE=inline __attribute__((always_inline))', '-Wno-unused-function', '-Wno-unused-label']
-inlining += cc.get_supported_arguments('-fno-inline-functions-called-once', '-fno-unswitch-loops', '--param=max-completely-peeled-insns=1000')
+inlining = ['-DCYTHON_INLINE=inline __attribute__((always_inline))']
+inlining += cc.get_supported_arguments(
+  '-fno-inline-functions-called-once',
+  '-fno-unswitch-loops',
+  '--param=max-completely-peeled-insns=1000',
+)
 
 # The vector loops come first, as they take longest to compile.
-instruction_sets = {'baseline': []}
+instruction_sets = {}
 if host_machine.cpu_family() == 'x86_64'
   avx2 = ['-mavx2', '-mf16c', '-mbmi2']
-  instruction_sets = {
-    'avx512': avx2 + ['-mavx512bw', '-mavx512dq', '-mavx512vl', '-mavx512vbmi'],
-    'avx2': avx2,
-    'baseline': ['-msse4.2'],
-  }
+  flags = {'avx2': avx2, 'avx512': avx2 + ['-mavx512bw', '-mavx512dq', '-mavx512vl', '-mavx512vbmi']}
+  foreach name : get_option('instruction_sets')
+    instruction_sets += {name: flags[name]}
+    c_args += '-DBUILT_@0@=1'.format(name.to_upper())
+  endforeach
 endif
+instruction_sets += {'baseline': host_machine.cpu_family() == 'x86_64' ? ['-msse4.2'] : []}
 
 foreach name, flags : instruction_sets
   py.extension_module(
@@ -68,8 +75,16 @@ endforeach
 
 py.install_sources(
   '__init__.py',
+  'call.pyi',
+  'codes.pyi',
+  'job.pyi',
+  'machine.pyi',
+  'pad.pyi',
+  'unpool.pyi',
   'loops/__init__.py',
   'pooling/__init__.py',
+  'pooling/pool.pyi',
+  'pooling/sweeps.pyi',
   subdir: 'planewise/_kernels',
   preserve_path: true,
 )

@@ -71,12 +71,3 @@ cdef inline void walk_loops(
         turns[level] += 1
         block.source += loops[level].source_step
         block.target += loops[level].target_step
-
-
-cdef inline void walk(
-    const Loop* dims, int count, Py_ssize_t source_size, Py_ssize_t target_size,
-    BlockLoop loop, const void* task, const char* source, char* target
-) noexcept nogil:
-    cdef Nest nest
-    build_nest(&nest, dims, count, source_size, target_size)
-    walk_loops(nest.loops, nest.depth, nest.run, loop, task, source, target)

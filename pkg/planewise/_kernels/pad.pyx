@@ -52,15 +52,16 @@ cdef class PadJob(Job):
     cdef const char* constants  # 64 bytes of each
     cdef int rank, item_size, swap, cut_axis, last_constant
     cdef Py_ssize_t tile
+    cdef bint fills_first
 
     def __init__(
         self, *, str name, list axes, list stretches, bytes constants, int item_size, int swap,
-        int cut_axis, Py_ssize_t tile, Py_ssize_t tasks, double nanoseconds,
+        int cut_axis, Py_ssize_t tile, Py_ssize_t tasks, bint fills_first, double nanoseconds,
     ):
         """A task takes one cell of each axis before `cut_axis`, `tile` of that one, and all of the rest."""
         self.name, self.phases, self.tasks[0], self.nanoseconds[0] = name, 1, tasks, nanoseconds
         self.rank, self.item_size, self.swap = len(axes), item_size, swap
-        self.cut_axis, self.tile = cut_axis, tile
+        self.cut_axis, self.tile, self.fills_first = cut_axis, tile, fills_first
         self.constants_owner, self.last_constant = constants, len(constants) // 64 - 1
         self.constants = constants
         self.stretches = <Stretch*>PyMem_Malloc(len(stretches) * sizeof(Stretch))
@@ -92,6 +93,8 @@ cdef class PadJob(Job):
                 box.start[axis] = rest % count * each
                 box.stop[axis] = min(box.start[axis] + each, self.axes[axis].size)
                 rest //= count
+            if self.fills_first:
+                self.visit(&box, 0, 0, self.last_constant, arrays.source, arrays.target)
             self.visit(&box, 0, 0, -1, arrays.source, arrays.target)
         return True
 

@@ -69,7 +69,9 @@ def per_axis(name: str, value: Any, rank: int, hint: str = "") -> list[Any]:
     if not is_sequence(value):
         return [value] * rank
     if len(value) != rank:
-        raise ValueError(complaint(name, value, f"an integer or one for each spatial axis, of which there are {rank}") + hint)
+        raise ValueError(
+            complaint(name, value, f"an integer or one for each spatial axis, of which there are {rank}") + hint
+        )
     return list(value)
 
 

@@ -23,7 +23,9 @@ def _pairs(name: str, value: object, rank: int) -> list[list[Any]]:
         given = np.array(value, dtype=object)
         pairs: list[list[Any]] = np.broadcast_to(given, (rank, 2) if rank else (1, 2)).tolist()
     except ValueError:
-        raise ValueError(complaint(name, value, f"a number, a (before, after) pair, or a pair for each of {rank} axes")) from None
+        raise ValueError(
+            complaint(name, value, f"a number, a (before, after) pair, or a pair for each of {rank} axes")
+        ) from None
     return pairs[:rank]
 
 
@@ -83,7 +85,9 @@ def _periodic(mode: str, before: int, size: int, first: int, length: int) -> lis
     ]
 
 
-def _padded_axis(axis: int, size: int, before: int, after: int, mode: str, constants: tuple[int, int]) -> tuple[int, tuple[Stretch, ...]]:
+def _padded_axis(
+    axis: int, size: int, before: int, after: int, mode: str, constants: tuple[int, int]
+) -> tuple[int, tuple[Stretch, ...]]:
     length = size + before + after
     if length < 0:
         raise ValueError(f"pad_width {(before, after)} crops more than axis {axis} has: its length is {size}")
@@ -93,9 +97,15 @@ def _padded_axis(axis: int, size: int, before: int, after: int, mode: str, const
     after = length - before - kept
     data = Stretch(COPY, before, kept, first, 1)
     if mode == "constant" or length == kept:
-        stretches = [data, Stretch(FILL, 0, before, constant=constants[0]), Stretch(FILL, before + kept, after, constant=constants[1])]
+        stretches = [
+            data,
+            Stretch(FILL, 0, before, constant=constants[0]),
+            Stretch(FILL, before + kept, after, constant=constants[1]),
+        ]
     elif kept == 0:
-        raise ValueError(f"mode={mode!r} needs data to extend, but axis {axis} has none left: only 'constant' can pad it")
+        raise ValueError(
+            f"mode={mode!r} needs data to extend, but axis {axis} has none left: only 'constant' can pad it"
+        )
     elif mode == "edge" or kept == 1:
         stretches = [data, Stretch(COPY, 0, before, first), Stretch(COPY, before + kept, after, first + kept - 1)]
     else:
@@ -120,7 +130,9 @@ def plan_pad(x: Spec, pad_width: object, mode: object, constant_values: object, 
         for axis, size in enumerate(x.shape)
     ]
     result = Spec([length for length, _ in axes], x.dtype)
-    return Stretching("pad", x, result, tuple(stretches for _, stretches in axes), tuple(constants if varied else constants[:1]))
+    return Stretching(
+        "pad", x, result, tuple(stretches for _, stretches in axes), tuple(constants if varied else constants[:1])
+    )
 
 
 def plan_upsample(x: Spec, stride: object, padding: object, layout: object, quant: object) -> Stretching:

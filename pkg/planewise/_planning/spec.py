@@ -91,7 +91,9 @@ def check_movable(dtype: DType) -> None:
         try:
             type_of("x", dtype)
         except TypeError:
-            raise TypeError(f"the dtype of x must be bool, an integer, a float of up to 64 bits or a complex of two, not {dtype}") from None
+            raise TypeError(
+                f"the dtype of x must be bool, an integer, a float of up to 64 bits or a complex of two, not {dtype}"
+            ) from None
 
 
 def integer_range(dtype: DType) -> tuple[int, int]:

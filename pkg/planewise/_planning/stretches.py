@@ -9,7 +9,7 @@ from planewise._kernels.codes import StretchKind
 from planewise._kernels.machine import TABLE_BYTES
 from planewise._kernels.pad import PadJob
 from planewise._planning.layout import Memory, is_dense, memory_order
-from planewise._planning.operation import lay_out
+from planewise._planning.operation import even_shares, lay_out
 from planewise._planning.spec import Spec
 from planewise._planning.window import ceil_divide
 
@@ -93,12 +93,19 @@ class Stretching(NamedTuple):
         if is_dense(self.result, strides, order):
             axes = _fuse_gaps(axes, dtype.itemsize)
 
+        # Where most of the result is one constant, a single long fill beats many short ones.
+        fills_first = len(self.constants) == 1 and 3 * math.prod(self.x.shape) <= math.prod(self.result.shape)
+        fills_first &= any(stretch.kind is not StretchKind.COPY for axis in axes for stretch in axis.stretches)
+        if fills_first:
+            axes = [
+                axis._replace(stretches=tuple(s for s in axis.stretches if s.kind is not StretchKind.FILL))
+                for axis in axes
+            ]
         inner, cut = dtype.itemsize, len(axes) - 1
         while cut and inner * axes[cut].size <= _TILE_BYTES:
             inner *= axes[cut].size
             cut -= 1
-        pieces = min(ceil_divide(inner * axes[cut].size, _TILE_BYTES), axes[cut].size)
-        tile = ceil_divide(axes[cut].size, pieces + (pieces % 2 and pieces > 1))
+        tile = ceil_divide(axes[cut].size, even_shares(inner * axes[cut].size / _TILE_BYTES))
         firsts = [sum(len(axis.stretches) for axis in axes[:number]) for number in range(len(axes))]
         job = PadJob(
             name=f"{8 * dtype.itemsize}-bit copy and fill",
@@ -113,6 +120,7 @@ class Stretching(NamedTuple):
             cut_axis=cut,
             tile=tile,
             tasks=math.prod(axis.size for axis in axes[:cut]) * ceil_divide(axes[cut].size, tile),
+            fills_first=fills_first,
             nanoseconds=math.prod(self.result.shape) * dtype.itemsize / 75,
         )
         return Kernel(job, *forms)

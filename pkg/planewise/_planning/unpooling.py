@@ -72,7 +72,14 @@ class Unpooling(NamedTuple):
 
 
 def plan_unpool(
-    x: Spec, indices: Spec, shape: object, layout: object, space: object, quant: object, out_quant: object, rounding: object
+    x: Spec,
+    indices: Spec,
+    shape: object,
+    layout: object,
+    space: object,
+    quant: object,
+    out_quant: object,
+    rounding: object,
 ) -> Unpooling:
     check_movable(x.dtype)
     parsed = parse_layout(layout, x.shape)

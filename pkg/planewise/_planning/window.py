@@ -1,5 +1,6 @@
 """The geometry of windows along one axis."""
 
+import itertools
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -41,7 +42,7 @@ class Window(NamedTuple):
 
     @property
     def is_global(self) -> bool:
-        return self.outputs == 1 and self.count(0, 0, self.size) == self.size
+        return self.outputs == 1 and self.cells_within(0, 0, self.size) == self.size
 
     @property
     def taps(self) -> int:
@@ -73,7 +74,7 @@ class Window(NamedTuple):
         start = output * self.stride - self.before
         return range(start, start + self.reach(1), self.dilation)
 
-    def count(self, output: int, low: int, high: int) -> int:
+    def cells_within(self, output: int, low: int, high: int) -> int:
         """How many cells of a window are from `low` up to `high`."""
         cells = self.cells(output)
         skipped = max(ceil_divide(low - cells.start, cells.step), 0)
@@ -94,10 +95,12 @@ def _empty_window(window: Window) -> int | None:
     if window.dilation > window.size:
         # A window can straddle the data. Where it falls repeats within `size` outputs, or it misses.
         suspects[1:1] = range(1, min(window.outputs, ceil_divide(window.before, window.stride), window.size + 1))
-    return next((output for output in suspects if not window.count(output, 0, window.size)), None)
+    return next((output for output in suspects if not window.cells_within(output, 0, window.size)), None)
 
 
-def _sliding(letter: str, size: int, kernel: int, stride: int, dilation: int, padding: str | tuple[int, int], ceil_mode: bool) -> Window:
+def _sliding(
+    letter: str, size: int, kernel: int, stride: int, dilation: int, padding: str | tuple[int, int], ceil_mode: bool
+) -> Window:
     span = dilation * (kernel - 1) + 1
     if isinstance(padding, str):
         outputs = ceil_divide(size, stride)
@@ -153,8 +156,10 @@ def sliding_windows(
     else:
         kernels = list(sizes)
     strides = kernels if stride is None else sizes_per_axis("stride", stride, rank)
-    ceil = flag("ceil_mode", ceil_mode)
-    return tuple(_sliding(*axis, ceil) for axis in zip(letters, sizes, kernels, strides, dilations, paddings, strict=True))
+    ceil_modes = [flag("ceil_mode", ceil_mode)] * rank
+    return tuple(
+        itertools.starmap(_sliding, zip(letters, sizes, kernels, strides, dilations, paddings, ceil_modes, strict=True))
+    )
 
 
 def adaptive_windows(sizes: Sequence[int], output_size: object) -> tuple[Window, ...]:

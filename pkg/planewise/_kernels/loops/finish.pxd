@@ -85,7 +85,8 @@ cdef inline vec divisor_for(const Finisher* f, vec factors) noexcept nogil:
         return divisor
     low = v_load_sections(<const char*>SMALL_MULTIPLIERS, 0, TABLE_BYTES)
     high = v_load_sections(<const char*>SMALL_MULTIPLIERS + TABLE_BYTES, 0, TABLE_BYTES)
-    return v_lookup_pair(low, high, v_add(v_multiply(divisor, v_bits(0x0202, I16), I16), v_bits(0x0100, I16), I16), low, False)
+    cdef vec both_bytes = v_add(v_multiply(divisor, v_bits(0x0202, I16), I16), v_bits(0x0100, I16), I16)
+    return v_lookup_pair(low, high, both_bytes, low, False)
 
 
 cdef inline vec mean(const Finisher* f, vec total, vec divisor) noexcept nogil:

@@ -10,15 +10,27 @@ from planewise._kernels.tasks cimport MAX_TAPS, Block, FoldTask
 
 
 cdef inline Cells fold_vector(
-    const Reducer* r, const char* p, const Py_ssize_t* taps, int count, int lanes, bint whole
+    const Reducer* r, const char* p, const Py_ssize_t* taps, int count, bint few, int lanes, bint whole
 ) noexcept nogil:
-    # Taps go in pairs, which halves both the chain of latencies and the rounding error.
-    cdef Cells total = read(r, p, taps[0], lanes, whole), a, b
-    cdef int t = 1
+    """Taps go in pairs, which halves both the chain of latencies and the rounding error."""
+    cdef Cells total = nothing(r), a = total, b
+    cdef int t
+    if few:  # the same order, in a form that is quicker to compile where the loop will be unrolled
+        for t in range(count):
+            b = read(r, p, taps[t], lanes, whole)
+            if t and t % 2 == 0:
+                b = combine(r, a, b)
+            if t % 2 and t + 1 < count:
+                a = b
+            elif t:
+                total = combine(r, total, b)
+            else:
+                total = b
+        return placed(r, total, p)
+    total, t = read(r, p, taps[0], lanes, whole), 1
     while t + 1 < count:
         a = read(r, p, taps[t], lanes, whole)
-        b = read(r, p, taps[t + 1], lanes, whole)
-        total = combine(r, total, combine(r, a, b))
+        total = combine(r, total, combine(r, a, read(r, p, taps[t + 1], lanes, whole)))
         t += 2
     if t < count:
         total = combine(r, total, read(r, p, taps[t], lanes, whole))
@@ -34,7 +46,8 @@ cdef inline void prefetch(const char* p, const Py_ssize_t* taps, int count, Py_s
 
 
 cdef inline void fold_long(
-    const Reducer* r, const Finisher* f, const Block* block, const FoldTask* task, const Py_ssize_t* taps, int count
+    const Reducer* r, const Finisher* f, const Block* block, const FoldTask* task, const Py_ssize_t* taps, int count,
+    bint few
 ) noexcept nogil:
     """The last vector of a run overlaps the one before it, and the first may too, to align the rest."""
     cdef int lanes = VECTOR_BYTES // size_of(r.lane), size = size_of(r.source)
@@ -51,20 +64,20 @@ cdef inline void fold_long(
             last = p + (b.run - lanes) * size
             while True:
                 prefetch(p, taps, count, ahead)
-                emit(r, f, q, fold_vector(r, p, taps, count, lanes, True), lanes, True)
+                emit(r, f, q, fold_vector(r, p, taps, count, few, lanes, True), lanes, True)
                 if p == last:
                     break
                 p, q = p + second * size, q + second * size_of(f.result)
                 while p < last:
                     prefetch(p, taps, count, ahead)
-                    emit(r, f, q, fold_vector(r, p, taps, count, lanes, True), lanes, True)
+                    emit(r, f, q, fold_vector(r, p, taps, count, few, lanes, True), lanes, True)
                     p, q = p + lanes * size, q + lanes * size_of(f.result)
                 p, q = last, row + (b.run - lanes) * size_of(f.result)
 
 
 cdef inline void fold_short(
     const Reducer* r, const Finisher* f, const Block* block, const FoldTask* task, const Py_ssize_t* taps, int count,
-    bint masks
+    bint few, bint masks
 ) noexcept nogil:
     """For a run of at most one vector. If it `masks`, one more tap adds only the lanes that are fresh."""
     cdef Block b = block[0]
@@ -78,7 +91,7 @@ cdef inline void fold_short(
         for _ in range(b.inner.count):
             cells = nothing(r)
             if count:
-                cells = fold_vector(r, p, taps, count, b.run, False)
+                cells = fold_vector(r, p, taps, count, few, b.run, False)
             if masks:
                 last = read(r, p, extra, b.run, False)
                 last.value = v_select(fresh, last.value, nothing(r).value)
@@ -112,7 +125,7 @@ cdef inline void fold_any(const Reducer* r, const Finisher* f, const Block* bloc
                     if r.operator == TALLY:
                         cells = tallied(r, cells.value)
                 elif count:
-                    cells = fold_vector(r, p, task.taps, count, min(left, full), False)
+                    cells = fold_vector(r, p, task.taps, count, False, min(left, full), False)
                 emit(r, f, q, cells, min(left, full), False)
                 p += full * size_of(r.source)
                 q += full * size_of(f.result)
@@ -128,18 +141,22 @@ cdef inline void fold_few(
     for t in range(count):
         taps[t] = task.taps[t]
     if block.run * size_of(r.lane) <= VECTOR_BYTES:
-        fold_short(r, f, block, task, taps, count, False)
+        fold_short(r, f, block, task, taps, count, True, False)
     else:
-        fold_long(r, f, block, task, taps, count)
+        fold_long(r, f, block, task, taps, count, True)
 
 
-cdef inline void fold(const Reducer* r, const Finisher* f, const Block* block, const FoldTask* task, bint common) noexcept nogil:
-    """Only a `common` reduction gets loops for small windows, which need constant types."""
+cdef inline void fold(
+    const Reducer* r, const Finisher* f, const Block* block, const FoldTask* task, bint common
+) noexcept nogil:
+    """Only a `common` reduction gets loops for small windows."""
     if task.repeated and (r.operator == SUM or r.operator == TALLY):  # to the others, a repeat does no harm
         if f.ending == AS_IS:
-            fold_short(r, f, block, task, task.taps, task.count - 1, True)
+            fold_short(r, f, block, task, task.taps, task.count - 1, False, True)
     elif not common:
         fold_any(r, f, block, task)
+    elif task.count == 1 and f.ending == AS_IS:
+        fold_few(r, f, block, task, 1)
     elif task.count == 2:
         fold_few(r, f, block, task, 2)
     elif task.count == 3:
@@ -148,11 +165,11 @@ cdef inline void fold(const Reducer* r, const Finisher* f, const Block* block, c
         fold_few(r, f, block, task, 4)
     elif task.count == 5 and r.prepare == READY:
         fold_few(r, f, block, task, 5)
-    elif task.count == 8 and f.ending == AS_IS and r.operator == SUM:
+    elif task.count == 8 and f.ending == AS_IS and not has_twin(r):
         fold_few(r, f, block, task, 8)
     elif task.count == 9:
         fold_few(r, f, block, task, 9)
     elif task.count and block.run * size_of(r.lane) >= VECTOR_BYTES:
-        fold_long(r, f, block, task, task.taps, task.count)
+        fold_long(r, f, block, task, task.taps, task.count, False)
     else:
         fold_any(r, f, block, task)

@@ -1,6 +1,6 @@
 """The loops that only move bytes: copy, fill and shuffle. Their runs count bytes."""
 
-from libc.string cimport memcpy
+from libc.string cimport memcmp, memcpy, memset
 
 from planewise._kernels.loops.vector cimport *
 from planewise._kernels.tasks cimport Block, MoveTask
@@ -10,7 +10,7 @@ cdef enum:
     # Besides a constant number of bytes, a run may be:
     SHORT = -1  # under a vector
     LONG = -2
-    HUGE = -3  # long enough for the C library's copy to win
+    HUGE = -3  # long enough for the C library to win
 
 
 cdef inline void move_runs(const Block* block, const MoveTask* task, bint filling, int size) noexcept nogil:
@@ -27,6 +27,8 @@ cdef inline void move_runs(const Block* block, const MoveTask* task, bint fillin
                 memcpy(q, <const char*>&fill if filling else p, size)
             elif size == SHORT:
                 v_store_part(q, fill if filling else v_load_part(p, b.run, end), b.run)
+            elif size == HUGE and filling:
+                memset(q, task.fill[0], b.run)
             elif size == HUGE:
                 memcpy(q, p, b.run)
             else:
@@ -40,8 +42,8 @@ cdef inline void move_runs(const Block* block, const MoveTask* task, bint fillin
 
 
 cdef inline void move(const Block* block, const MoveTask* task, bint filling) noexcept nogil:
-    if block.run >= 2048 and not filling:
-        move_runs(block, task, False, HUGE)
+    if block.run >= 2048 and not (filling and memcmp(task.fill, &task.fill[1], 16)):
+        move_runs(block, task, filling, HUGE)
     elif block.run >= VECTOR_BYTES:
         move_runs(block, task, filling, LONG)
     elif block.run == 1:

@@ -21,18 +21,17 @@ cdef inline void index_range(
     cdef int size = size_of(lane), lanes = VECTOR_BYTES // size
     cdef Py_ssize_t run = task.channels if task.channel_step else task.count, start = 0, i
     cdef vec least = v_bits(-1, lane), greatest = v_bits(0, lane), v
-    cdef vec ramp = v_multiply(v_lane_numbers(lane), v_bits(task.channel_step, lane), lane)
+    cdef vec step = v_bits(lanes * task.channel_step, lane), offsets
+    cdef vec first = v_multiply(v_lane_numbers(lane), v_bits(task.channel_step, lane), lane)
     cdef char ends[2][VECTOR_BYTES]
     cdef uint64_t index
     low[0], high[0] = UINT64_MAX, 0
     while start < task.count:
-        i = 0
-        while run >= lanes and i < run:
-            i = min(i, run - lanes)
-            v = v_add(ramp, v_bits(task.base + i * task.channel_step, lane), lane)
-            v = v_subtract(v_load(task.indices + (start + i) * size), v, lane)
+        i, offsets = 0, v_add(first, v_bits(task.base, lane), lane)
+        while i + lanes <= run:
+            v = v_subtract(v_load(task.indices + (start + i) * size), offsets, lane)
             least, greatest = v_min(least, v, lane), v_max(greatest, v, lane)
-            i += lanes
+            i, offsets = i + lanes, v_add(offsets, step, lane)
         for i in range(i, run):
             index = index_at(task.indices, start + i, size) - task.base - i * task.channel_step
             low[0], high[0] = min(low[0], index), max(high[0], index)

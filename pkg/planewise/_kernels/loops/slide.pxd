@@ -61,7 +61,7 @@ cdef inline void slide_sets(
 ) noexcept nogil:
     """The run must be a vector or more."""
     cdef int lanes = VECTOR_BYTES // size_of(r.lane)
-    cdef Py_ssize_t last = block.run - lanes, second = task.reading.second_lane, i, following, j, k
+    cdef Py_ssize_t last = block.run - lanes, second = task.reading.second_lane, i, following, j, k, t
     cdef Block b = block[0]
     cdef SlideTask s = task[0]
     cdef const char* p
@@ -72,14 +72,19 @@ cdef inline void slide_sets(
             q = b.target + k * b.outer.target_step + j * b.inner.target_step
             i, following = 0, second
             while True:
+                if unlikely(s.reading.ahead):  # the taps that the set before did not read
+                    for t in range(s.core - 1, s.core + count - 1):
+                        v_prefetch(p + i * size_of(r.source) + (s.before + t) * s.step + 512)
                 slide_vector(r, f, &s, p + i * size_of(r.source), q + i * size_of(r.lane), count, common)
                 if i == last:
                     break
                 i, following = min(following, last), following + lanes
 
 
-cdef inline void slide(const Reducer* r, const Finisher* f, const Block* block, const SlideTask* task, bint common) noexcept nogil:
-    """Only a `common` reduction gets loops for small windows, which need constant types."""
+cdef inline void slide(
+    const Reducer* r, const Finisher* f, const Block* block, const SlideTask* task, bint common
+) noexcept nogil:
+    """Only a `common` reduction gets loops for small windows."""
     if not common:
         slide_sets(r, f, block, task, task.windows, False)
     elif task.windows == FEW_WINDOWS:

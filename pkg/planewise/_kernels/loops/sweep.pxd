@@ -161,7 +161,7 @@ cdef inline void sweep_segment(
 cdef inline void sweep(
     const Reducer* r, const Finisher* f, const Block* block, const SweepTask* task, bint common
 ) noexcept nogil:
-    """The block's loops go over rows. Only a `common` reduction gets loops for small windows, which need constant types."""
+    """The block's loops go over rows. Only a `common` reduction gets loops for small windows."""
     cdef const Segment* segment
     cdef int rows = task.count, lookups, i
     cdef bint few, wide

@@ -114,8 +114,8 @@ cdef inline void finish_keys(const Block* b, const FinishTask* task) noexcept no
         finish(b, task, FROM_KEYS, I32, I32, result, False)
 
 
-cdef void finish_loop(const Block* b, const void* any_task) noexcept nogil:
-    cdef const FinishTask* task = <const FinishTask*>any_task
+cdef void finish_loop(const Block* b, const void* given) noexcept nogil:
+    cdef const FinishTask* task = <const FinishTask*>given
     cdef Ending ending = task.finish.ending
     if ending == REAL or ending == MEAN:
         finish_real(b, task)
@@ -140,8 +140,8 @@ cdef inline void number_as(const Block* b, const IndexTask* task, Type lane, Typ
         number(b, task, lane, result, False)
 
 
-cdef void number_loop(const Block* b, const void* any_task) noexcept nogil:
-    cdef const IndexTask* task = <const IndexTask*>any_task
+cdef void number_loop(const Block* b, const void* given) noexcept nogil:
+    cdef const IndexTask* task = <const IndexTask*>given
     if task.lane == I32 and task.result == U32:
         number_as(b, task, I32, U32)
     elif task.lane == I32:

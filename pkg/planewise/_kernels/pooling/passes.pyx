@@ -5,7 +5,7 @@ from planewise._kernels.machine cimport loops
 from planewise._kernels.nest cimport Nest, build_nest, walk_loops
 from planewise._kernels.pooling.geometry cimport *
 from planewise._kernels.pooling.sweeps cimport run_sweep
-from planewise._kernels.tasks cimport FEW_WINDOWS, MANY_WINDOWS, MAX_TAPS, BlockLoop, FoldTask, Reading, SlideTask, SweepTask
+from planewise._kernels.tasks cimport *
 
 
 cdef Py_ssize_t LADDER_BYTES = 18 << 10  # so that two such buffers stay in the first cache
@@ -72,7 +72,7 @@ cdef void fold_line(
     """
     cdef FoldTask task
     cdef Work level
-    cdef Py_ssize_t each = 8, parts, size
+    cdef Py_ssize_t each, parts, size
     cdef char* partial
     cdef int axis
     if taps <= MAX_TAPS:
@@ -82,7 +82,8 @@ cdef void fold_line(
             task.taps[taps - 1] -= repeated * size_of(work.recipe.source)
         fold(context, work, &task)
         return
-    parts = steps_within(taps, each)
+    parts = steps_within(taps, 8)
+    each = steps_within(taps, parts)
     level = work[0]
     size = pack_target(level.dims, size_of(work.recipe.lane))
     level.target = partial = take(&free, parts * size)
@@ -201,9 +202,8 @@ cdef void slide(const Context* context, int axis, Work* work, char* free) noexce
 
 
 cdef int radix_for(Py_ssize_t taps) noexcept nogil:
-    if taps % 4 == 0 or taps % 5 == 0:
-        return 4 if taps % 4 == 0 else 5
-    return 3 if taps % 3 == 0 or (taps % 4 > 1 and taps % 5 > 1) else 5 if taps % 5 == 1 else 4
+    """With the remainder it makes at most five taps, for which folds have loops of their own."""
+    return 5 if taps % 5 == 0 else 4 if taps % 4 <= 1 else 3
 
 
 cdef void climb(
@@ -211,24 +211,31 @@ cdef void climb(
     const char* cells, char* rungs, Py_ssize_t size
 ) noexcept nogil:
     """Do the work, a fold of `taps` of the `size` bytes of cells, as a fold of a few sparser folds."""
-    cdef int radix = radix_for(taps), lane_size = size_of(work.recipe.lane), t
-    cdef Py_ssize_t sparser = taps // radix, run
+    cdef int radix = radix_for(taps), t
+    cdef Py_ssize_t sparser = taps // radix
     cdef FoldTask task
-    cdef Work flat
-    if taps <= 6:
+    if taps <= 5:
         set_taps(&task, taps, step)
     else:
-        flat = work[0]
-        for t in range(AXES):
-            flat.dims[t].count = 1
-        # Whole vectors, as the rungs are folded in place and no vector may be done twice.
-        run = (size - (sparser - 1) * radix * step + 63) & ~63
-        flat.target, flat.dims[CHANNEL] = rungs, Loop(run // lane_size, lane_size, lane_size)
-        climb(context, &flat, sparser, radix * step, cells, rungs, size)
+        climb_flat(context, sparser, radix * step, cells, rungs, size)
         set_taps(&task, radix + taps % radix, step)
         for t in range(task.count):
             task.taps[t] += rungs - cells if t < radix else (sparser - 1) * radix * step
     fold(context, work, &task)
+
+
+cdef void climb_flat(
+    const Context* context, Py_ssize_t taps, Py_ssize_t step, const char* cells, char* rungs, Py_ssize_t size
+) noexcept nogil:
+    """Reduce the window at every cell into the rungs, taking all rows as one."""
+    cdef int lane_size = size_of(context.ready.lane), axis
+    cdef Work flat
+    flat.source, flat.target, flat.recipe = cells, rungs, context.ready
+    for axis in range(CHANNEL):
+        flat.dims[axis].count = 1
+    # Whole vectors, as the rungs are folded in place and no vector may be done twice.
+    flat.dims[CHANNEL] = Loop(((size - (taps - 1) * step + 63) & ~63) // lane_size, lane_size, lane_size)
+    climb(context, &flat, taps, step, cells, rungs, size)
 
 
 cdef void ladder(const Context* context, int axis, const Work* work, char* free) noexcept nogil:
@@ -276,8 +283,26 @@ cdef void ladder(const Context* context, int axis, const Work* work, char* free)
     for outer in range(AXES):
         part.dims[outer].target_step = work.dims[outer].target_step
     part.source, part.target, part.recipe = cells, work.target, context.ready
-    part.dims[axis].count, part.dims[axis].source_step = length(outputs), w.stride * step
-    climb(context, &part, taps, w.dilation * step if taps > 1 else 0, cells, take(&free, size), size)
+    cdef char* rungs = take(&free, size)
+    cdef Py_ssize_t tap_step = w.dilation * step if taps > 1 else 0
+    if axis != WIDTH or context.sweep == NULL:
+        part.dims[axis].count, part.dims[axis].source_step = length(outputs), w.stride * step
+        climb(context, &part, taps, tap_step, cells, rungs, size)
+        return
+    # Small pixels that are a stride apart: reduce every window, then pick those that are wanted.
+    climb_flat(context, taps, tap_step, cells, rungs, size)
+    pick(context, &part, length(outputs), rungs)
+
+
+cdef void pick(const Context* context, const Work* work, Py_ssize_t pixels, const char* lanes) noexcept nogil:
+    """Sweep the first pixels of the rows of some scratch memory."""
+    cdef SweepTask task
+    cdef Py_ssize_t tap = 0
+    cdef Nest rows
+    start_reading(context, context.ready, &task.reading)
+    task.count, task.taps = 1, &tap
+    build_nest(&rows, work.dims, WIDTH, 0, 0)
+    run_sweep(context.sweep, &task, Range(0, pixels), &rows, lanes, work.target)
 
 
 cdef void pad_cells(const Context* context, int axis, const Work* work, Range real, Py_ssize_t extent) noexcept nogil:
@@ -321,14 +346,11 @@ cdef void collapse(const Context* context, Work* work, char* free) noexcept nogi
         )
         output += group.outputs
 
-    cdef SweepTask task
-    start_reading(context, context.ready, &task.reading)
-    cdef Py_ssize_t tap = 0
-    cdef Nest once
-    task.count, task.taps, once.depth = 1, &tap, 0
+    for output in range(WIDTH):
+        part.dims[output].count = 1
     while pixels > 1:
-        pixels, size = pixels // 2, size // 2
-        run_sweep(context.sweep, &task, Range(0, size // pixel_size), &once, folded, halved)
+        pixels, size, part.target = pixels // 2, size // 2, halved
+        pick(context, &part, size // pixel_size, folded)
         folded, halved = halved, folded
     part = work[0]
     pack_target(part.dims, lane_size)

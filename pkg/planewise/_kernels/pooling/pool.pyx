@@ -7,7 +7,7 @@ from libc.string cimport memset
 from planewise._kernels.codes cimport *
 from planewise._kernels.job cimport Arrays, Job
 from planewise._kernels.machine cimport loops
-from planewise._kernels.nest cimport Nest, build_nest, walk, walk_loops
+from planewise._kernels.nest cimport Nest, build_nest, walk_loops
 from planewise._kernels.pooling.geometry cimport *
 from planewise._kernels.pooling.passes cimport Context, Pass, Work, fold_line, run_pass
 from planewise._kernels.pooling.sweeps cimport SweepTables
@@ -225,7 +225,7 @@ cdef class PoolJob(Job):
         cdef const PoolPlan* plan = &self.plan
         cdef Py_ssize_t position = 0
         cdef char* target
-        cdef FinishTask finishing = FinishTask(&plan.recipe, &plan.finish, plan.divisor, plan.varies, NULL, 0, arrays.target, arrays.target_indices)
+        cdef FinishTask finishing = self.finish_task(arrays)
         cdef Mover mover
         cdef Work work
         cdef int axis, i
@@ -281,13 +281,20 @@ cdef class PoolJob(Job):
             work.target += work.dims[axis].target_step
             position += self.axes[axis].position_step
 
+    cdef inline FinishTask finish_task(self, const Arrays* arrays) noexcept nogil:
+        cdef FinishTask task
+        task.recipe, task.finish, task.factors = &self.plan.recipe, &self.plan.finish, NULL
+        task.divisor, task.varies, task.twin = self.plan.divisor, self.plan.varies, arrays.twin
+        task.values, task.indices = arrays.target, arrays.target_indices
+        return task
+
     cdef void deliver(
         self, const Arrays* arrays, const Tile* tile, Work* work, bint indices, char* free
     ) noexcept nogil:
         """Make results of the dense lanes that are the source of the work."""
         cdef const PoolPlan* plan = &self.plan
         cdef char* array = arrays.target_indices if indices else arrays.target
-        cdef FinishTask task = FinishTask(&plan.recipe, &plan.finish, plan.divisor, plan.varies, NULL, arrays.twin, NULL, NULL)
+        cdef FinishTask task = self.finish_task(arrays)
         cdef Mover mover
         cdef Work rest
         mover.item_size = size_of(plan.numbering.result if indices else plan.finish.result)
@@ -335,7 +342,8 @@ cdef class PoolJob(Job):
             fused.divisor_per_tap = divisor * plan.divides_by_taps
             run_pass(fused, self.passes[self.pass_count - 1], work, NULL)
         elif axis == AXES:
-            walk(work.dims, AXES, size_of(self.ready.lane), size_of(plan.finish.result), loops.finish, task, source, target)
+            build_nest(&nest, work.dims, AXES, size_of(self.ready.lane), size_of(plan.finish.result))
+            walk_loops(nest.loops, nest.depth, nest.run, loops.finish, task, source, target)
         else:
             for axis in range(plan.table_axis, AXES):
                 run *= work.dims[axis].count
@@ -349,9 +357,12 @@ cdef class PoolJob(Job):
         cdef int64_t drift = plan.plane_index_step - self.axes[PLANE].position_step // task.channels * task.pixel_step
         cdef int first = DEPTH if drift else PLANE
         cdef Py_ssize_t _
-        task.base = tile.outputs[BATCH].start * plan.batch_index_step + tile.outputs[PLANE].start * plan.plane_index_step
+        cdef Nest nest
+        build_nest(&nest, &dims[first], AXES - first, size_of(task.lane), size_of(task.result))
+        task.base = tile.outputs[BATCH].start * plan.batch_index_step
+        task.base += tile.outputs[PLANE].start * plan.plane_index_step
         for _ in range(dims[PLANE].count if drift else 1):
-            walk(&dims[first], AXES - first, size_of(task.lane), size_of(task.result), loops.number, &task, lanes, target)
+            walk_loops(nest.loops, nest.depth, nest.run, loops.number, &task, lanes, target)
             lanes += dims[PLANE].source_step
             target += dims[PLANE].target_step
             task.base += drift

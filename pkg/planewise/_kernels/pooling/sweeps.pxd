@@ -15,7 +15,6 @@ cdef class SweepTables:
     cdef Sweep sweep
     cdef bytearray segments
     cdef list owned
-    cdef readonly bint all_shared
 
     cdef const char* keep(self, data) except NULL
     cdef Py_ssize_t add_segment(

@@ -24,7 +24,7 @@ cdef class SweepTables:
         """A section has `pixels` in lanes of the dtype `lane`. `may_repeat` if taking a cell twice does no harm."""
         cdef Sweep* sweep = &self.sweep
         cdef Py_ssize_t first = 0
-        self.segments, self.owned, self.all_shared = bytearray(), [], True
+        self.segments, self.owned = bytearray(), []
         sweep.channels, sweep.target_step = channels, pixels * channels
         sweep.source_step = pixels * channels * window.stride if window.outputs > pixels else 0
         while first < window.outputs:
@@ -50,7 +50,8 @@ cdef class SweepTables:
             left[p] = group_at(w, first + p, w.outputs, Range(0, w.size))
             start, stop = min(start, left[p].first), max(stop, left[p].first + (left[p].taps - 1) * w.dilation + 1)
         if counted.start < counted.stop:
-            counts[:pixels * channels] = np.repeat([group_at(w, first + p, w.outputs, counted).taps for p in range(pixels)], channels)
+            taps = [group_at(w, first + p, w.outputs, counted).taps for p in range(pixels)]
+            counts[:pixels * channels] = np.repeat(taps, channels)
         segment.count, segment.lanes = max(left[0].outputs // most, 1), pixels * channels
         segment.source, segment.target, segment.reach = start * channels, first * channels, (stop - start) * channels
         segment.shared, segment.lookups = stop - start <= reach, 0
@@ -77,7 +78,6 @@ cdef class SweepTables:
         segment.offsets, segment.tables = <const Py_ssize_t*>self.keep(offsets), <const unsigned char*>self.keep(tables)
         segment.counts = self.keep(counts)
         self.segments += (<char*>&segment)[:sizeof(segment)]
-        self.all_shared &= segment.shared
         return segment.count
 
 
@@ -87,16 +87,16 @@ cdef inline Py_ssize_t furthest(const Loop* loop) noexcept nogil:
 
 cdef void sweep_in_chunks(const Block* block, const void* any_task) noexcept nogil:
     cdef SweepTask* task = <SweepTask*>any_task
-    cdef const Segment* last = &task.segments[task.segment_count - 1]
-    cdef Py_ssize_t size = size_of(task.reading.recipe.source), pitch, rows, planes
-    cdef Py_ssize_t row = (last.source + (last.count - 1) * task.source_step) * size + 2 * loops.vector_bytes, j, k = 0
-    cdef Py_ssize_t overrun = row
+    cdef Py_ssize_t size = size_of(task.reading.recipe.source), row = 0, overrun = 0, j, k = 0
     cdef Block chunk
+    for j in range(task.segment_count):
+        row = max(row, task.segments[j].source + (task.segments[j].count - 1) * task.source_step)
+    row = row * size + 2 * loops.vector_bytes
     for j in range(task.count):
         overrun = max(overrun, row + task.taps[j])
-    pitch = max(block.inner.source_step, -block.inner.source_step, 16)
-    rows = max(CHUNK_BYTES // min((row - task.segments[0].source * size) * task.count, pitch), 1)
-    planes = max(rows // block.inner.count, 1)
+    cdef Py_ssize_t pitch = max(block.inner.source_step, -block.inner.source_step, 16)
+    cdef Py_ssize_t rows = max(CHUNK_BYTES // min((row - task.segments[0].source * size) * task.count, pitch), 1)
+    cdef Py_ssize_t planes = max(rows // block.inner.count, 1)
     chunk.outer.source_step, chunk.outer.target_step = block.outer.source_step, block.outer.target_step
     chunk.inner.source_step, chunk.inner.target_step = block.inner.source_step, block.inner.target_step
     while k < block.outer.count:
@@ -118,7 +118,8 @@ cdef inline void add_part(
     if first < stop:
         part[0] = segment[0]
         part.count, part.lanes = stop - first, lanes
-        part.source, part.target = segment.source + first * sweep.source_step, segment.target + first * sweep.target_step
+        part.source += first * sweep.source_step
+        part.target += first * sweep.target_step
         task.segment_count += 1
 
 

@@ -5,14 +5,21 @@
 #define HAS(feature) __builtin_cpu_supports(feature)
 #define BASELINE_NAME "SSE4.2"
 #define RUNS_BASELINE (HAS("ssse3") && HAS("sse4.2"))
-/* Every CPU with AVX2 has F16C, which older Clang cannot ask about. */
-#define RUNS_AVX2 (HAS("avx2") && HAS("bmi2"))
-#define RUNS_AVX512 \
-    (RUNS_AVX2 && HAS("avx512bw") && HAS("avx512dq") && HAS("avx512vl") && HAS("avx512vbmi"))
 #else
 #define BASELINE_NAME "NEON"
 #define RUNS_BASELINE 1
+#endif
+
+/* Every CPU with AVX2 has F16C, which older Clang cannot ask about. */
+#if BUILT_AVX2
+#define RUNS_AVX2 (HAS("avx2") && HAS("bmi2"))
+#else
 #define RUNS_AVX2 0
+#endif
+
+#if BUILT_AVX512
+#define RUNS_AVX512 (HAS("avx512bw") && HAS("avx512dq") && HAS("avx512vl") && HAS("avx512vbmi"))
+#else
 #define RUNS_AVX512 0
 #endif
 

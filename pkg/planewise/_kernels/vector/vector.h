@@ -119,8 +119,8 @@ SELECT_IF(v_if_greater, >)
 SELECT_IF(v_if_equal, ==)
 
 #define COPY_ENDS(piece) (memcpy(to, from, piece), memcpy(to + n - piece, from + n - piece, piece))
-OPERATION void copy_short(char *to, const char *from, size_t n) {
-    if (n >= 16) COPY_ENDS(16);
+static __attribute__((noinline, unused)) void copy_short(char *to, const char *from, size_t n) {
+    if (VECTOR_BYTES > 16 && n >= 16) COPY_ENDS(16);
     else if (n >= 8) COPY_ENDS(8);
     else if (n >= 4) COPY_ENDS(4);
     else if (n >= 2) COPY_ENDS(2);
@@ -139,6 +139,7 @@ OPERATION vec v_load_part(const char *p, int n, const char *end) {
 OPERATION void v_store_part(char *p, vec v, int n) {
     char bytes[VECTOR_BYTES];
     if (n == VECTOR_BYTES) return v_store(p, v);
+    if (n == VECTOR_BYTES / 2) return (void)memcpy(p, &v, VECTOR_BYTES / 2);
     v_store(bytes, v);
     copy_short(p, bytes, n);
 }

@@ -65,7 +65,13 @@ class Reduction(NamedTuple):
 
 def _real_finish(reduction: Reduction, work: Type) -> Finish:
     coding = reduction.coding
-    finish = Finish(Ending.REAL, type_of("dtype", reduction.result), work, root=reduction.power or 1, square_root=reduction.power == 2)
+    finish = Finish(
+        Ending.REAL,
+        type_of("dtype", reduction.result),
+        work,
+        root=reduction.power or 1,
+        square_root=reduction.power == 2,
+    )
     if is_float(reduction.result):
         return finish
     low, high = integer_range(reduction.result)

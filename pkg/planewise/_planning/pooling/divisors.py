@@ -25,7 +25,7 @@ def counted_cells(window: Window, divisor: str | None) -> tuple[int, range]:
     if divisor == "kernel":
         return window.kernel, range(0)
     low, high = (-window.before, window.size + window.after) if divisor == "padded" else (0, window.size)
-    first, last = window.count(0, low, high), window.count(window.outputs - 1, low, high)
+    first, last = window.cells_within(0, low, high), window.cells_within(window.outputs - 1, low, high)
     if window.outputs == 1 or (first == last == window.kernel and not window.bins):
         return first, range(0)
     return 1, range(low, high)
@@ -66,9 +66,14 @@ def _tabulated(division: Division, axes: Sequence[Axis], tile: Sequence[int], fi
     if finish.ending is Ending.WIDE_MEAN or shape[CHANNEL] * dtype.itemsize >= _LONG_PIXEL_BYTES:
         return division
     for first in varying:
-        if list(tile[first + 1 :]) == shape[first + 1 :] and math.prod(shape[first:]) * dtype.itemsize <= _MOST_TABLE_BYTES:
+        if (
+            list(tile[first + 1 :]) == shape[first + 1 :]
+            and math.prod(shape[first:]) * dtype.itemsize <= _MOST_TABLE_BYTES
+        ):
             table = functools.reduce(np.multiply.outer, map(_counts, axes[first:])).astype(dtype)
-            return division._replace(varies=True, table_axis=first, table_step=table.strides[0], table=table.tobytes() + bytes(_OVERRUN))
+            return division._replace(
+                varies=True, table_axis=first, table_step=table.strides[0], table=table.tobytes() + bytes(_OVERRUN)
+            )
     return division
 
 

@@ -23,7 +23,9 @@ def _pooling(name: str, x: Spec, layout: object, geometry: Sequence[object], red
     return Pooling(name, parsed, windows, reduction)
 
 
-def _reduction(x: Spec, nan_policy: object, quant: object = None, out_quant: object = None, rounding: object = "half_away") -> Reduction:
+def _reduction(
+    x: Spec, nan_policy: object, quant: object = None, out_quant: object = None, rounding: object = "half_away"
+) -> Reduction:
     type_of("the dtype of x", x.dtype)
     omit = choice("nan_policy", nan_policy, ("propagate", "omit")) == "omit"
     return Reduction(x.dtype, x.dtype, coding(x.dtype, quant, out_quant, rounding), omit)
@@ -44,8 +46,16 @@ def _real_dtype(x: Spec) -> DType:
 
 
 def plan_extremum(
-    x: Spec, name: str, layout: object, return_indices: object, space: object, nan_policy: object,
-    quant: object, out_quant: object, rounding: object, *geometry: object,
+    x: Spec,
+    name: str,
+    layout: object,
+    return_indices: object,
+    space: object,
+    nan_policy: object,
+    quant: object,
+    out_quant: object,
+    rounding: object,
+    *geometry: object,
 ) -> Pooling:
     extreme = Operator.MIN if name == "min_pool" else Operator.MAX
     reduction = _reduction(x, nan_policy, quant, out_quant, rounding)._replace(extreme=extreme)
@@ -58,8 +68,16 @@ def plan_extremum(
 
 
 def plan_mean(
-    x: Spec, name: str, layout: object, divisor: object, dtype: object, nan_policy: object,
-    quant: object, out_quant: object, rounding: object, *geometry: object,
+    x: Spec,
+    name: str,
+    layout: object,
+    divisor: object,
+    dtype: object,
+    nan_policy: object,
+    quant: object,
+    out_quant: object,
+    rounding: object,
+    *geometry: object,
 ) -> Pooling:
     reduction = _reduction(x, nan_policy, quant, out_quant, rounding)
     reduction = reduction._replace(

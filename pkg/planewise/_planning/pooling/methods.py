@@ -21,7 +21,7 @@ class Pass(NamedTuple):
     first_axis: int
     stop_axis: int
     cost: float = 0  # for one line along the axis, with all that is inside it
-    pixels: int = 1  # to a section of a sweep
+    pixels: int = 0  # to a section of a sweep, or of the one that ends a ladder
     loads: float = 0  # of each row that a sweep folds; 0 if it cannot, as its lookups share none
 
 
@@ -40,8 +40,12 @@ def _fold(axis: int, window: Window, pixel: int, lines: float) -> Pass:
     edges = _edges(window)
     vectors = ceil_divide(pixel, VECTOR_BYTES)
     interior = window.outputs - edges
-    each = window.taps + (1 if pixel >= VECTOR_BYTES else 3)
-    cost = (ceil_divide(interior * pixel, VECTOR_BYTES) * (window.taps + 1) if window.stride == 1 else interior * vectors * each)
+    each = window.taps + (1 if pixel >= VECTOR_BYTES else 2 if window.taps < 5 else window.taps)
+    cost = (
+        ceil_divide(interior * pixel, VECTOR_BYTES) * (window.taps + 1)
+        if window.stride == 1
+        else interior * vectors * each
+    )
     return Pass(Method.FOLD, axis, axis + 1, cost + edges * (vectors * each * 0.8 + _CALL / lines))
 
 
@@ -58,18 +62,22 @@ def _slide(axis: int, window: Window, pixel: int, lines: float) -> Pass:
 
 def _ladder(axis: int, window: Window, pixel: int) -> Pass:
     padded = min(window.reach(window.outputs), window.size + 2 * window.outputs * window.stride)
-    cost = padded * pixel / VECTOR_BYTES * (2 + 3.3 * math.log(window.taps / 4))
+    vectors = padded * pixel / VECTOR_BYTES
+    cost = 25 + vectors * (2 + 3.3 * math.log(window.taps / 4))
     if window.stride == 1:
-        cost += ceil_divide(window.outputs * pixel, VECTOR_BYTES) * 5
-    else:
-        cost += window.outputs * ceil_divide(pixel, VECTOR_BYTES) * 7
-    return Pass(Method.LADDER, axis, axis + 1, cost + 25)
+        return Pass(Method.LADDER, axis, axis + 1, cost + ceil_divide(window.outputs * pixel, VECTOR_BYTES) * 5)
+    last = Pass(Method.LADDER, axis, axis + 1, cost + window.outputs * ceil_divide(pixel, VECTOR_BYTES) * 10)
+    if axis != WIDTH or 2 * pixel > TABLE_BYTES or window.stride * pixel > TABLE_BYTES:
+        return last
+    pixels = min(TABLE_BYTES // pixel, (2 * TABLE_BYTES // pixel - 1) // window.stride + 1)
+    picking = last._replace(cost=cost + vectors * 5 + ceil_divide(window.outputs, pixels) * 5, pixels=pixels)
+    return min(last, picking, key=_preference)
 
 
 def _collapse(window: Window, pixel: int, lines: float) -> Pass:
     pixels = 1 << int(math.log2(min(VECTOR_BYTES // pixel, window.taps)))
-    halving = 4 * pixels * pixel / TABLE_BYTES
-    cost = window.outputs * (ceil_divide(window.taps, pixels) + 4 + halving) + _edges(window) * _CALL / lines
+    halving = 6 * pixels * pixel / TABLE_BYTES
+    cost = window.outputs * (2 * ceil_divide(window.taps, pixels) + 5 + halving) + _edges(window) * _CALL / lines
     return Pass(Method.COLLAPSE, WIDTH, WIDTH + 1, cost)
 
 
@@ -87,7 +95,7 @@ def _sweeps(window: Window, pixel: int, lines: float) -> list[Pass]:
         if segments * (lookups + 4) * TABLE_BYTES <= _MOST_TABLE_BYTES:
             turns = sections * max(TABLE_BYTES / VECTOR_BYTES, 0.7)
             loads = turns * ceil_divide(reach, TABLE_BYTES) * shared
-            cost = loads + turns * (2 + lookups * (1 if shared else 2.5)) + segments * _CALL / 2 / lines
+            cost = loads + turns * (3 + lookups * (1.2 if shared else 3)) + segments * _CALL / 2 / lines
             options.append(Pass(Method.SWEEP, WIDTH, WIDTH + 1, cost, pixels, loads))
     return options
 
@@ -148,7 +156,9 @@ def choose_passes(windows: Sequence[Window], lane_size: int, *, sums_reals: bool
             continue
         options = _options(axis, windows, lane_size, sums_reals)
         if passes and passes[-1] is not COPY:
-            joined = (_joined(passes[-1], option, windows, lane_size, read_cost * (len(passes) == 1)) for option in options)
+            joined = (
+                _joined(passes[-1], option, windows, lane_size, read_cost * (len(passes) == 1)) for option in options
+            )
             options += [option for option in joined if option]
         best = min(options, key=_preference)
         if best.first_axis < axis:

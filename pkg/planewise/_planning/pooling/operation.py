@@ -21,7 +21,6 @@ from planewise._planning.pooling.tiles import cut_into_tiles
 from planewise._planning.spec import Spec
 from planewise._planning.window import Window
 
-
 _READ_COSTS = {Prepare.READY: 0.0, Prepare.NORM: 0.3, Prepare.FLOAT_RANK: 1.5, Prepare.POWER: 20}
 
 
@@ -82,10 +81,21 @@ class Pooling(NamedTuple):
         tiling = cut_into_tiles(windows, passes, lane_size, staged=staged)
         last = passes[-1]
         reads = recipe if len(passes) == 1 else recipe._replace(source=recipe.lane, prepare=Prepare.READY)
-        fusible = tiling.whole and not detour and last.method in (Method.FOLD, Method.SWEEP) and can_finish(reads._asdict(), finish._asdict())
+        fusible = (
+            tiling.whole
+            and not detour
+            and last.method in (Method.FOLD, Method.SWEEP)
+            and can_finish(reads._asdict(), finish._asdict())
+        )
         if self.space:  # a loop that finishes writes positions as they are
             single_item = tiling.tile[PLANE] == 1 or axes[PLANE].space_step
-            fusible = fusible and not staged and self.space.name == "item" and list(order) == sorted(order) and bool(single_item)
+            fusible = (
+                fusible
+                and not staged
+                and self.space.name == "item"
+                and list(order) == sorted(order)
+                and bool(single_item)
+            )
         division = divide(axes, tiling.tile, finish, self.reduction.divisor, last if fusible else None)
         positions = dense_strides([axis.extent for axis in axes], 1)
         pixel_step = min(self.space.steps[axis] for axis in self.layout.spatial) if self.space else 0
@@ -126,7 +136,7 @@ class Pooling(NamedTuple):
             passes=[step._asdict() for step in passes],
             tables=_tables(passes[-1], axes[WIDTH], channels, recipe),
             divisors=division.table,
-            tiles=tiling.count,
+            tiles=tiling.tiles,
             scratch_bytes=tiling.scratch_bytes,
             nanoseconds=_nanoseconds(windows, passes, recipe, finish),
         )
@@ -142,21 +152,30 @@ def _has_runs(axes: Sequence[Axis], item_size: int) -> bool:
 def _prefetch_distance(windows: Sequence[Window], first: Pass, item_size: int) -> int:
     """Prefetches pay once the source outgrows the second cache, and sooner the more of it each step takes."""
     pace = math.prod(window.pace for window in windows[first.first_axis : first.stop_axis])
-    if math.prod(window.size for window in windows) * item_size < (1 << 20 if pace > 3 else 16 << 20):
+    if math.prod(window.size for window in windows) * item_size < (2 << 20 if pace > 3 else 16 << 20):
         return 0
     return 16 << 10 if first.method is Method.SWEEP else 2 << 10
 
 
 def _tables(step: Pass, axis: Axis, channels: int, recipe: Recipe) -> SweepTables | None:
-    window, pixels = axis.window, step.pixels
-    if step.method is Method.COLLAPSE:
+    window, pixels, counted = axis.window, step.pixels, range(0)
+    if step.method is Method.SWEEP:
+        counted = axis.counted
+    elif step.method is Method.COLLAPSE:
         pixels = TABLE_BYTES // (channels * size_of(recipe.lane))
-        window = Window(pixels << 41, pixels << 40, 2, 2)
-    elif step.method is not Method.SWEEP:
+        window = _endless(pixels, 2, 2)
+    elif pixels:
+        window = _endless(pixels, 1, window.stride)
+    else:
         return None
-    counted = axis.counted if step.method is Method.SWEEP else range(0)
     may_repeat = recipe.operator not in (Operator.SUM, Operator.TALLY)
     return SweepTables(window._asdict(), _bounds(counted), channels, dtype_of(recipe.lane), pixels, may_repeat)
+
+
+def _endless(pixels: int, kernel: int, stride: int) -> Window:
+    """A row of more sections than any tile has."""
+    outputs = pixels << 24
+    return Window(outputs * stride, outputs, kernel, stride)
 
 
 def _bounds(cells: range) -> dict[str, int]:
@@ -179,4 +198,8 @@ def _describe(passes: Sequence[Pass], recipe: Recipe, channels: int, staged: boo
         for step in passes
     ]
     form = "NHWC" if channels > 1 else "NCHW"
-    return f"{form} {recipe.lane.name.lower()} {recipe.operator.name.lower()}: " + ", ".join(["stage"] * staged + steps) + " and finish" * fused
+    return (
+        f"{form} {recipe.lane.name.lower()} {recipe.operator.name.lower()}: "
+        + ", ".join(["stage"] * staged + steps)
+        + " and finish" * fused
+    )

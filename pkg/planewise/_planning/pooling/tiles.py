@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from planewise._kernels.codes import Method
+from planewise._planning.operation import even_shares
 from planewise._planning.pooling.axes import AXES, BATCH, CHANNEL, DEPTH, HEIGHT, PLANE, WIDTH
 from planewise._planning.pooling.methods import MAX_TAPS, Pass, slide_windows
 from planewise._planning.window import Window, ceil_divide
@@ -20,7 +21,7 @@ _SLACK_BYTES = 32 << 10  # for alignment, and for sweeps that read on
 
 class Tiling(NamedTuple):
     tile: list[int]  # outputs along each axis
-    count: int
+    tiles: int
     most_cells: int
     parts: int
     parted_axis: int
@@ -78,7 +79,11 @@ class _Tiler:
         """The outputs below which a cut costs more, in work done twice or short runs, than it gains."""
         window = self.windows[axis]
         first = self.passes[0]
-        reads_source = first.method in (Method.FOLD, Method.SLIDE, Method.SWEEP) and first.first_axis <= axis < first.stop_axis and not self.staged
+        reads_source = (
+            first.method in (Method.FOLD, Method.SLIDE, Method.SWEEP)
+            and first.first_axis <= axis < first.stop_axis
+            and not self.staged
+        )
         halo = 0 if reads_source else min(window.reach(1), window.size) - window.pace
         run = _RUN_BYTES // (4 if any(step.method in (Method.LADDER, Method.SLIDE) for step in self.passes) else 1)
         pixel = self.lane_size * math.prod(later.size for later in self.windows[axis + 1 :])
@@ -100,8 +105,7 @@ class _Tiler:
             excess = self.footprint() / _TILE_BYTES
             if excess <= 1:
                 return
-            # A power of two of tiles shares out evenly among few threads.
-            pieces = 1 << math.ceil(math.log2(excess)) if excess < 16 else excess
+            pieces = even_shares(excess)
             wanted, fewest = self.tile[axis] / pieces, self.fewest(axis)
             self.cut(axis, max(math.ceil(wanted), fewest))
             if wanted * 1.5 >= fewest:
@@ -141,4 +145,6 @@ def cut_into_tiles(windows: Sequence[Window], passes: Sequence[Pass], lane_size:
     tile_bytes = ceil_divide(outputs * lane_size, 64) * 64
     results = (1 + 2 * halvings + parts // 4) * (tile_bytes + 128) + 8 * outputs
     scratch = tiler.scratch_lanes() * lane_size + results + _SLACK_BYTES
-    return Tiling(tile, count, tiler.most_cells, parts, parted, tile_bytes, scratch, parts == 1 and cells <= tiler.most_cells)
+    return Tiling(
+        tile, count, tiler.most_cells, parts, parted, tile_bytes, scratch, parts == 1 and cells <= tiler.most_cells
+    )

@@ -1,0 +1,117 @@
+# Every target sets up what it needs in a local virtual environment. See docs/development.md.
+
+PYTHON ?= python3
+VENV ?= .venv
+BIN := $(abspath $(VENV))/bin
+export PATH := $(BIN):$(PATH)
+export ORT_DISABLE_TELEMETRY := 1
+
+SOURCES := pyproject.toml meson.build meson.options $(shell find pkg -type f ! -name '*.pyc')
+INSTALL := $(BIN)/pip install --quiet --no-build-isolation --no-deps
+PYTEST := $(BIN)/python -m pytest -q -n 2
+LIGHT := --ignore tests/peers
+EACH_ISA := for isa in $$($(BIN)/python -c 'import planewise; planewise.show_config()' | sed -n 's/^supported://p' | tr -d ,)
+needs = $(addprefix $(VENV)/.has-,$(1))
+
+.PHONY: test demo test-peers test-huge test-aarch64 test-install sanitize lint docs figures league \
+	bench bench-quick bench-compare bench-publish bench-history clean
+.PRECIOUS: $(VENV)/.has-%
+
+test: $(call needs,planewise test)
+	$(BIN)/python -c 'import planewise; planewise.show_config()'
+	$(EACH_ISA); do echo "PLANEWISE_ISA=$$isa"; PLANEWISE_ISA=$$isa $(PYTEST) $(LIGHT) || exit; done
+
+demo: $(call needs,planewise demo)
+	$(BIN)/python docs/examples/demo.py build/demo.png
+
+test-peers: $(call needs,planewise test peers)
+	$(EACH_ISA); do echo "PLANEWISE_ISA=$$isa"; PLANEWISE_ISA=$$isa $(PYTEST) tests/peers || exit; done
+
+test-huge: $(call needs,planewise test)
+	$(BIN)/python -m pytest -q -m huge tests/test_huge.py
+
+ifneq ($(filter aarch64 arm64,$(shell uname -m)),)
+test-aarch64: test
+else
+test-aarch64: $(call needs,build)
+	tests/aarch64/run.sh $(abspath build/aarch64) -q -n 2 $(LIGHT)
+endif
+
+test-install: $(call needs,package)
+	tests/install.sh
+
+# AVX-512 is left out: the sanitizers do not see masked accesses, which the fenced tests cover.
+sanitize: $(call needs,build test)
+	$(INSTALL) --upgrade --target build/sanitize/site -Cbuild-dir=build/sanitize/meson \
+		-Csetup-args=-Db_sanitize=address,undefined -Csetup-args=-Doptimization=1 -Csetup-args=-Dinstruction_sets=avx2 .
+	export PYTHONPATH=$(abspath build/sanitize/site) ASAN_OPTIONS=detect_leaks=0:allocator_may_return_null=1 \
+		UBSAN_OPTIONS=halt_on_error=1 LD_PRELOAD="$$($(CC) -print-file-name=libasan.so) $$($(CC) -print-file-name=libstdc++.so.6)"; \
+	$(EACH_ISA); do echo "PLANEWISE_ISA=$$isa"; PLANEWISE_ISA=$$isa $(PYTEST) --capture=sys $(LIGHT) || exit; done
+
+lint: $(call needs,lint docs test)
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/cython-lint $$(find pkg asv_benchmarks/league -name '*.pyx' -o -name '*.pxd')
+	$(BIN)/mypy
+
+docs: $(call needs,planewise docs)
+	$(BIN)/python -m doctest README.md
+	$(BIN)/sphinx-build -q -W -b doctest docs build/doctest
+	$(BIN)/sphinx-build -q -W -b html docs build/html
+
+figures: $(call needs,planewise demo)
+	$(BIN)/python docs/figures/draw.py
+
+LEAGUE := cd asv_benchmarks && $(BIN)/python -m league
+league: $(call needs,planewise test league)
+	$(LEAGUE) layers --threads 1 --write ../docs/results
+	$(LEAGUE) layers --threads 2 --write ../docs/results
+	$(LEAGUE) breadth --threads 2 --write ../docs/results
+	$(LEAGUE) sweep --threads 2 --rounds 1 --budget 0.01 --seed $(or $(SEED),0) --write ../docs/results
+	$(LEAGUE).scaling > ../docs/results/scaling.md
+
+# Hosted runners change their hostname, so give each kind a fixed MACHINE.
+MACHINE ?= $(shell uname -n)
+COMMITS ?= HEAD^!
+BASE ?= HEAD~1
+HEAD ?= HEAD
+FACTOR ?= 1.5
+ASV := cd asv_benchmarks && $(BIN)/asv
+ONLY = $(if $(BENCH),--bench '$(BENCH)')
+INTRODUCE := $(ASV) machine --yes > /dev/null && $(BIN)/python machine.py '$(MACHINE)'
+
+bench: $(call needs,bench)
+	$(INTRODUCE)
+	$(ASV) run --machine '$(MACHINE)' --show-stderr $(ONLY) '$(COMMITS)'
+
+bench-quick: $(call needs,bench)
+	$(INTRODUCE)
+	$(ASV) run --machine '$(MACHINE)' --show-stderr --dry-run --bench "time_call.*'1', 'plan'" 'HEAD^!'
+
+bench-compare: $(call needs,bench)
+	$(INTRODUCE)
+	$(ASV) continuous --machine '$(MACHINE)' --show-stderr --factor $(FACTOR) --interleave-rounds -a rounds=3 \
+		$(or $(ONLY),--bench "time_call.*'1', 'plan'") '$(BASE)' '$(HEAD)'
+
+bench-publish: $(call needs,bench)
+	$(ASV) publish
+
+bench-history: $(call needs,bench)
+	asv_benchmarks/history.sh $(MAKE) bench
+
+clean:
+	rm -rf $(VENV) build asv_benchmarks/.asv/env asv_benchmarks/.asv/html
+
+$(VENV)/.has-pip:
+	$(PYTHON) -m venv $(VENV)
+	$(BIN)/pip install --quiet 'pip>=25.1'
+	touch $@
+
+$(VENV)/.has-planewise: $(SOURCES) $(call needs,build)
+	@echo "Compiling planewise, which takes a few minutes the first time."
+	$(INSTALL) --force-reinstall -Cbuild-dir=$(VENV)/meson $(SETUP_ARGS) .
+	touch $@
+
+$(VENV)/.has-%: pyproject.toml $(VENV)/.has-pip
+	$(BIN)/pip install --quiet --group $*
+	touch $@

@@ -1,0 +1,13 @@
+"""Find the peaks of a heatmap: the cells that are the largest of their neighbourhood."""
+
+import numpy as np
+
+import planewise as pw
+
+rows, columns = np.mgrid[:480, :640]
+heatmap = np.random.default_rng(0).normal(0, 0.001, rows.shape).astype(np.float32)
+for row, column in [(40, 600), (200, 100), (479, 320)]:
+    heatmap += np.exp(-((rows - row) ** 2 + (columns - column) ** 2) / 18)
+
+is_peak = (pw.max_pool(heatmap, 9, stride=1, padding="same") == heatmap) & (heatmap > 0.5)
+print("peaks:", np.argwhere(is_peak).tolist())

@@ -1,0 +1,8 @@
+from planewise._types import Array
+
+SPARE_SCRATCH: list[Array]
+
+class Job:
+    @property
+    def name(self) -> str: ...
+    def shares(self, team: int) -> list[int]: ...
