@@ -13,7 +13,7 @@ from planewise._planning.pooling.axes import AXES, BATCH, CHANNEL, DEPTH, HEIGHT
 from planewise._planning.pooling.methods import MAX_TAPS, Pass, slide_windows
 from planewise._planning.window import Window, ceil_divide
 
-_TILE_BYTES = 64 << 10  # between two passes: well within the first cache
+_TILE_BYTES = 64 << 10  # between two passes; smaller tiles lose more to set-up than they gain in cache
 _MOST_BYTES = 512 << 10  # of a tile's cells; more are reduced by halves
 _RUN_BYTES = 2 << 10  # a shorter run of the source defeats the prefetcher
 _SLACK_BYTES = 32 << 10  # for alignment, and for sweeps that read on
