@@ -131,7 +131,8 @@ def assert_right(result, expected):
         np.testing.assert_array_equal(indices, expected.indices, strict=True)
     assert (result.dtype, result.shape) == (expected.dtype, expected.low.shape)
     if reference.is_float(result.dtype):
-        result = result.astype(np.float64)
+        with np.errstate(invalid="ignore"):  # from signalling NaNs
+            result = result.astype(np.float64)
     right = ((expected.low <= result) & (result <= expected.high)) | (
         (result != result) & (expected.low != expected.low)
     )

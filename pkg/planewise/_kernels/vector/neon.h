@@ -68,7 +68,7 @@ OPERATION vec v_float_to_half(vec a) { return FROM_LOW(vcvt_f16_f32((float32x4_t
 OPERATION vec v_lookup(vec a, vec table, vec fill) { return (vec)vqtbx1q_u8((uint8x16_t)fill, (uint8x16_t)a, (uint8x16_t)table); }
 
 OPERATION vec v_lookup_pair(vec a, vec b, vec table, vec fill, int fills) {
-    uint8x16x2_t pair = {{(uint8x16_t)a, (uint8x16_t)b}};
-    vec found = (vec)vqtbl2q_u8(pair, (uint8x16_t)table);
-    return fills ? found | ((vec)vcltzq_s8((int8x16_t)table) & fill) : found;
+    /* Two lookups, as GCC builds the register pair of a single one on the stack. */
+    vec found = fills ? v_lookup(a, table, fill) : (vec)vqtbl1q_u8((uint8x16_t)a, (uint8x16_t)table);
+    return v_lookup(b, (vec)((vec_u8)table - 16), found);
 }

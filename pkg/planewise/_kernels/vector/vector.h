@@ -66,7 +66,9 @@ OPERATION vec v_bits(int64_t x, Type t) {
 
 OPERATION vec v_real(double x, Type t) { return t == F32 ? (vec)((float)x - (vec_f32){0}) : (vec)(x - (vec_f64){0}); }
 
-OPERATION vec v_load(const void *p) { vec v; memcpy(&v, p, sizeof v); return v; }
+/* Not memcpy, which GCC takes through the stack and integer registers on aarch64. */
+typedef long long unaligned_vec __attribute__((vector_size(VECTOR_BYTES), aligned(1), may_alias));
+OPERATION vec v_load(const void *p) { return *(const unaligned_vec *)p; }
 
 /* On x86, GCC would load a value again for each use, and unaligned loads are the bottleneck. */
 OPERATION vec v_keep(vec v) {
@@ -76,7 +78,7 @@ OPERATION vec v_keep(vec v) {
     return v;
 }
 
-OPERATION void v_store(void *p, vec v) { memcpy(p, &v, sizeof v); }
+OPERATION void v_store(void *p, vec v) { *(unaligned_vec *)p = v; }
 
 OPERATION vec v_lane_numbers(Type t) {
     static const int32_t narrow[16] = {0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15};
@@ -115,10 +117,12 @@ OPERATION void v_prefetch(const void *p) { __builtin_prefetch(p); }
         return v_blend(mask, yes, no);                                                 \
     }
 OPERATION vec v_blend(vec mask, vec yes, vec no);
+OPERATION void v_store_low(char *p, vec v, int n);
 SELECT_IF(v_if_greater, >)
 SELECT_IF(v_if_equal, ==)
 
 #define COPY_ENDS(piece) (memcpy(to, from, piece), memcpy(to + n - piece, from + n - piece, piece))
+/* It calls nothing, so that its callers can keep their vectors in registers. */
 static __attribute__((noinline, unused)) void copy_short(char *to, const char *from, size_t n) {
     if (VECTOR_BYTES > 16 && n >= 16) COPY_ENDS(16);
     else if (n >= 8) COPY_ENDS(8);
@@ -127,19 +131,18 @@ static __attribute__((noinline, unused)) void copy_short(char *to, const char *f
     else *to = *from;
 }
 
-static __attribute__((noinline, cold, unused)) const char *copy_last(char *bytes, const char *p, int n) {
-    return memcpy(memset(bytes, 0, VECTOR_BYTES), p, n);
-}
-
 OPERATION vec v_load_part(const char *p, int n, const char *end) {
     char bytes[VECTOR_BYTES];
-    return v_load(__builtin_expect(end - p >= VECTOR_BYTES, 1) ? p : copy_last(bytes, p, n));
+    if (__builtin_expect(end - p >= VECTOR_BYTES, 1)) return v_load(p);
+    v_store(bytes, (vec){0});
+    copy_short(bytes, p, n);
+    return v_load(bytes);
 }
 
 OPERATION void v_store_part(char *p, vec v, int n) {
     char bytes[VECTOR_BYTES];
     if (n == VECTOR_BYTES) return v_store(p, v);
-    if (n == VECTOR_BYTES / 2) return (void)memcpy(p, &v, VECTOR_BYTES / 2);
+    if (n == VECTOR_BYTES / 2) return v_store_low(p, v, VECTOR_BYTES / 2);
     v_store(bytes, v);
     copy_short(p, bytes, n);
 }
