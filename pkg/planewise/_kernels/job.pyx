@@ -9,7 +9,7 @@ from planewise._kernels.machine cimport team_for
 cnp.import_array()
 
 # A thread must have this much to do to repay the cost of starting it.
-cdef double NANOSECONDS_PER_THREAD = 2300
+cdef double NANOSECONDS_PER_THREAD = 3000
 
 # Scratch memory is kept between calls: fresh pages would cost more than a small job.
 cdef list spare_scratch = []
