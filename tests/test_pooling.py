@@ -34,6 +34,18 @@ def test_each_method_wherever_it_applies(method, any_method):
         cases.check_pooling(function, *cases.pooling_case(rng, function), rng)
 
 
+@pytest.mark.usefixtures("tile_sizes")
+@pytest.mark.parametrize("function", cases.SLIDING)
+def test_strides_that_skip_most_cells(function):
+    for seed in cases.seeds(12):
+        rng = np.random.default_rng([seed, 400])
+        x = cases.values(rng, (9, 24, 41, 67), cases.pick(rng, cases.FIRST_CLASS))
+        skips = [cases.pick(rng, [(1, 8), (2, 4), (3, 7), (9, 19)]) for _ in range(2)]
+        kernel, stride = zip((5, 1), cases.pick(rng, [(9, 2), skips[0]]), skips[1], strict=True)
+        options = {"layout": "DHWC", "kernel_size": kernel, "stride": stride, "padding": "same"}
+        cases.check_pooling(function, x, options | cases.options_for(rng, function, x.dtype), rng, memory.FORMS)
+
+
 def test_windows_whose_folds_could_merge_into_one_run(any_method):
     """A stride of exactly the pixels in a fold makes neighbouring windows contiguous."""
     any_method(Method.COLLAPSE)

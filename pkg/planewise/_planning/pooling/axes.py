@@ -59,9 +59,10 @@ def fold_axes(layout: Layout, order: Sequence[int], axes: Sequence[Axis]) -> lis
     while len(spatial) > 1 and (both := _merged(*spatial[-2:])):
         spatial[-2:] = [both]
     folded = [batch, plane, *[_UNIT] * (3 - len(spatial)), *spatial, channel]
-    return [
-        axis if number == WIDTH and axis.window.unused < 8 else _trimmed(axis) for number, axis in enumerate(folded)
-    ]
+    # A few unused cells are worth reading, as they keep the rows contiguous.
+    width = folded[WIDTH].window
+    whole_rows = width.unused < min(8, width.size / 4)
+    return [axis if number == WIDTH and whole_rows else _trimmed(axis) for number, axis in enumerate(folded)]
 
 
 def _trimmed(axis: Axis) -> Axis:

@@ -88,6 +88,7 @@ def _has_finishing_loop(passes: Sequence[Pass], tiling: Tiling, recipe: Recipe, 
     reads = recipe if len(passes) == 1 else recipe._replace(source=recipe.lane, prepare=Prepare.READY)
     return (
         tiling.whole
+        and passes[-1].stop_axis == max(step.stop_axis for step in passes)
         and passes[-1].method in (Method.FOLD, Method.SWEEP)
         and can_finish(reads._asdict(), finish._asdict())
     )

@@ -138,7 +138,7 @@ def _joined(last: Pass, option: Pass, windows: Sequence[Window], lane_size: int,
     if option.method is Method.SWEEP and option.loads and taps <= _MOST_SWEPT_ROWS:
         square = taps == window.taps <= 3  # which has loops of its own
         cost = option.cost + option.loads * (taps * ((1 if square else 2) + read_cost) - 1)
-    elif option.method is Method.FOLD and taps * window.taps <= MAX_TAPS:
+    elif option.method is Method.FOLD and taps * window.taps <= MAX_TAPS and not window.bins:
         # Loads of whole cache lines take half the time.
         aligned = pixel % VECTOR_BYTES == 0 and window.pace == 1
         cost = option.cost * taps * ((0.5 if aligned else 1) + read_cost) * window.taps / (window.taps + 1)
@@ -168,4 +168,12 @@ def choose_passes(windows: Sequence[Window], lane_size: int, *, sums_reals: bool
         elif best.method is Method.SWEEP and not best.loads and not passes:
             passes.append(COPY)  # such a sweep reads only scratch memory
         passes.append(best)
-    return passes or [COPY]
+    # A pass that skips most of its cells goes early, so that the others need not reduce those.
+    skipping = [
+        step
+        for step in passes[1:]
+        if step.method is Method.FOLD
+        and windows[step.first_axis].pace >= 2 * windows[step.first_axis].taps
+        and _pixel(step.stop_axis - 1, windows, lane_size) >= VECTOR_BYTES
+    ]
+    return sorted(passes, key=lambda step: 0 if step is COPY else 1 if step in skipping else 2) or [COPY]

@@ -3,6 +3,7 @@
 It never depends on the number of threads, which is why no bit of a result does.
 """
 
+import itertools
 import math
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -60,7 +61,8 @@ class _Tiler:
         """An upper bound on what the kernel's passes claim."""
         inputs = [self.cells(axis, outputs) for axis, outputs in enumerate(self.tile)]
         source = min(math.prod(inputs), self.most_cells)
-        held, temporary = 2 * source * self.staged, 0
+        in_order = all(a.first_axis <= b.first_axis for a, b in itertools.pairwise(self.passes))
+        held, temporary = 2 * source * self.staged + 3 * source * (not in_order), 0
         for step in self.passes:
             axis, window = step.first_axis, self.windows[step.first_axis]
             inner = min(math.prod(inputs[step.stop_axis :]), self.most_cells)
