@@ -20,7 +20,7 @@ check() {
     "$1/bin/python" -m pytest -q -n 2 -p no:cacheprovider "$repository/tests" --ignore "$repository/tests/peers"
 }
 
-python -m build --outdir dist "$repository" > build.log
+time python -m build --outdir dist "$repository" > build.log
 auditwheel repair --wheel-dir repaired dist/*.whl 2> repair.log
 ls -l repaired
 [ "$(stat -c %s repaired/*.whl)" -lt 5000000 ]
