@@ -20,11 +20,12 @@ check() {
     "$1/bin/python" -m pytest -q -n 2 -p no:cacheprovider "$repository/tests" --ignore "$repository/tests/peers"
 }
 
-time python -m build --outdir dist "$repository" > build.log
+# A fixed build folder lets ccache, if there is one, reuse the vector loops.
+python -m build -Cbuild-dir=build/wheel --outdir dist "$repository" > build.log
 auditwheel repair --wheel-dir repaired dist/*.whl 2> repair.log
 ls -l repaired
 [ "$(stat -c %s repaired/*.whl)" -lt 5000000 ]
 
 check wheel-on-oldest-numpy repaired/*.whl numpy==2.0.0
 CC=clang check sdist-with-clang dist/*.tar.gz
-check git-without-openmp "git+file://$repository" -Csetup-args=-Dopenmp=disabled -Csetup-args=-Dinstruction_sets=
+check git-without-openmp "git+file://$repository" -Cbuild-dir=build/git -Csetup-args=-Dopenmp=disabled
