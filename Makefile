@@ -81,19 +81,20 @@ HEAD ?= HEAD
 FACTOR ?= 1.5
 ASV := cd asv_benchmarks && $(BIN)/asv
 ONLY = $(if $(BENCH),--bench '$(BENCH)')
+MEASURE := --machine '$(MACHINE)' --launch-method forkserver --show-stderr
 INTRODUCE := $(ASV) machine --yes > /dev/null && $(BIN)/python machine.py '$(MACHINE)'
 
 bench: $(call needs,bench)
 	$(INTRODUCE)
-	$(ASV) run --machine '$(MACHINE)' --show-stderr $(ONLY) '$(COMMITS)'
+	$(ASV) run $(MEASURE) $(ONLY) '$(COMMITS)'
 
 bench-quick: $(call needs,bench)
 	$(INTRODUCE)
-	$(ASV) run --machine '$(MACHINE)' --show-stderr --dry-run --bench "time_call.*'1', 'plan'" 'HEAD^!'
+	$(ASV) run $(MEASURE) --dry-run --bench "time_call.*'1', 'plan'" 'HEAD^!'
 
 bench-compare: $(call needs,bench)
 	$(INTRODUCE)
-	$(ASV) continuous --machine '$(MACHINE)' --show-stderr --factor $(FACTOR) --interleave-rounds -a rounds=3 \
+	$(ASV) continuous $(MEASURE) --factor $(FACTOR) --interleave-rounds -a rounds=3 \
 		$(or $(ONLY),--bench "time_call.*'1', 'plan'") '$(BASE)' '$(HEAD)'
 
 bench-publish: $(call needs,bench)
