@@ -80,7 +80,8 @@ BASE ?= HEAD~1
 HEAD ?= HEAD
 FACTOR ?= 1.5
 ASV := cd asv_benchmarks && $(BIN)/asv
-ONLY = $(if $(BENCH),--bench '$(BENCH)')
+ONLY = $(if $(BENCH),--bench "$(BENCH)")
+STEADIEST := --bench "time_call.*'1', 'plan'"
 MEASURE := --machine '$(MACHINE)' --launch-method forkserver --show-stderr
 INTRODUCE := $(ASV) machine --yes > /dev/null && $(BIN)/python machine.py '$(MACHINE)'
 
@@ -90,12 +91,12 @@ bench: $(call needs,bench)
 
 bench-quick: $(call needs,bench)
 	$(INTRODUCE)
-	$(ASV) run $(MEASURE) --dry-run --bench "time_call.*'1', 'plan'" 'HEAD^!'
+	$(ASV) run $(MEASURE) --dry-run $(or $(ONLY),$(STEADIEST)) 'HEAD^!'
 
 bench-compare: $(call needs,bench)
 	$(INTRODUCE)
 	$(ASV) continuous $(MEASURE) --factor $(FACTOR) --interleave-rounds -a rounds=3 \
-		$(or $(ONLY),--bench "time_call.*'1', 'plan'") '$(BASE)' '$(HEAD)'
+		$(or $(ONLY),$(STEADIEST)) '$(BASE)' '$(HEAD)'
 
 bench-publish: $(call needs,bench)
 	$(ASV) publish
