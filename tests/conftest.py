@@ -29,11 +29,11 @@ def replan(monkeypatch):
     forget_plans()
 
 
-@pytest.fixture(params=["real tiles", "tiny tiles"])
+@pytest.fixture(params=["real tiles", "tiny tiles", "halved tiles"])
 def tile_sizes(request, replan):
     """Tiny tiles take small arrays down the paths that only huge ones take otherwise."""
-    if request.param == "tiny tiles":
-        replan.setattr(tiles, "_TILE_BYTES", 128)
+    if request.param != "real tiles":
+        replan.setattr(tiles, "_TILE_BYTES", 128 if request.param == "tiny tiles" else 4096)
         replan.setattr(tiles, "_MOST_BYTES", 1024)
         replan.setattr(tiles, "_RUN_BYTES", 16)
         replan.setattr(stretches, "_TILE_BYTES", 100)

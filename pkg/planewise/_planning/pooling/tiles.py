@@ -126,18 +126,26 @@ class _Tiler:
                 return
             self.tile[axis] = grains[axis] // 2 * self.grain[axis]
 
+    def keep_halves_to_windows(self) -> None:
+        """The kernel halves too many cells along their outermost axis, which only a pooled one allows."""
+        for axis in range(PLANE, AXES):
+            inner = math.prod(self.cells(later, self.tile[later]) for later in range(axis + 1, AXES))
+            if self.windows[axis].is_identity:
+                self.tile[axis] = min(self.tile[axis], max(self.most_cells // inner, 1))
+
 
 def cut_into_tiles(windows: Sequence[Window], passes: Sequence[Pass], lane_size: int, *, staged: bool) -> Tiling:
     tiler = _Tiler(windows, passes, lane_size, staged)
     tiler.fit_cache()
     tiler.bound_memory()
+    tiler.keep_halves_to_windows()
     tile = tiler.tile
     count = math.prod(ceil_divide(window.outputs, size) for window, size in zip(windows, tile, strict=True))
     inputs = [tiler.cells(axis, outputs) for axis, outputs in enumerate(tile)]
     cells, outputs = math.prod(inputs), math.prod(tile)
 
     # A few huge windows would leave threads idle, so they share the cells instead.
-    parted = next((axis for axis in range(DEPTH, CHANNEL) if inputs[axis] > 1), WIDTH)
+    parted = next((axis for axis in range(DEPTH, CHANNEL) if inputs[axis] > 1 and not windows[axis].is_identity), BATCH)
     parts = min(256 // count, inputs[parted], cells * lane_size // (4 * _TILE_BYTES), cells // (32 * outputs))
     if count >= 64 or parts < 4 or (parted == WIDTH and passes[-1].method is Method.SWEEP):
         parts = 1
