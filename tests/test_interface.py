@@ -119,7 +119,7 @@ def test_a_memory_map_pools_into_a_memory_map(tmp_path):
 def test_a_large_view_is_never_copied_whole(view, kernel):
     x = view(np.zeros((5000, 5000), np.int16))
     pw.set_num_threads(2)
-    SPARE_SCRATCH.clear()
+    SPARE_SCRATCH[:] = [None]
     tracemalloc.start()
     results = [*pw.max_pool(x, kernel, return_indices=True), pw.avg_pool(x, kernel)]
     peak = tracemalloc.get_traced_memory()[1]

@@ -165,13 +165,13 @@ def run_fenced(function, arrays, options, rng, forms=("dense",)):
     threaded = [array.tobytes() for array in outs]
 
     pw.set_num_threads(1)
-    SPARE_SCRATCH.clear()
+    SPARE_SCRATCH[:] = [None]
     function(*arrays, **options, out=out)
-    SPARE_SCRATCH[:] = [memory.fenced(scratch.shape, np.uint8, True) for scratch in SPARE_SCRATCH]
+    SPARE_SCRATCH[:] = [None if kept is None else memory.fenced(kept.shape, np.uint8, True) for kept in SPARE_SCRATCH]
     for array in outs:
         array[...] = 1
     returned = function(*arrays, **options, out=out)
-    SPARE_SCRATCH.clear()
+    SPARE_SCRATCH[:] = [None]
     assert all(a is b for a, b in zip(as_tuple(returned), outs, strict=True))
     assert [array.tobytes() for array in outs] == threaded
     return fresh, out

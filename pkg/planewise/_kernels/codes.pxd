@@ -35,6 +35,8 @@ cpdef enum Method:
     FOLD
     SLIDE
     SWEEP
+    ROLL
+    CASCADE
     LADDER
     COLLAPSE
 

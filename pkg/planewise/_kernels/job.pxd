@@ -21,6 +21,9 @@ cdef class Job:
     cdef Py_ssize_t shared_bytes
     cdef Py_ssize_t scratch_bytes
     cdef bint twins
+    cdef const unsigned char[::1] source
+    cdef unsigned char[::1] target
+    cdef char* viewed[4]  # the bounds of those
 
     cdef bint run(
         self, cnp.ndarray source, cnp.ndarray indices, cnp.ndarray target, cnp.ndarray target_indices

@@ -1,6 +1,6 @@
 from planewise._types import Array
 
-SPARE_SCRATCH: list[Array]
+SPARE_SCRATCH: list[Array | None]
 
 class Job:
     @property

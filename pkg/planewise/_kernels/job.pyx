@@ -3,17 +3,34 @@
 cimport cython
 cimport numpy as cnp
 from cython.parallel cimport prange
+from libc.string cimport memcmp
 
 from planewise._kernels.machine cimport team_for
 
 cnp.import_array()
 
+cdef extern from *:
+    """
+    /* prange asks for this clause on its counter, which has no use for it. It would cost a barrier. */
+    #define firstprivate(counter)
+    """
+
 # A thread must have this much to do to repay the cost of starting it.
-cdef double NANOSECONDS_PER_THREAD = 3000
+cdef double NANOSECONDS_PER_THREAD = 1600
 
 # Scratch memory is kept between calls: fresh pages would cost more than a small job.
-cdef list spare_scratch = []
+cdef list spare_scratch = [None] * 8
 SPARE_SCRATCH = spare_scratch
+
+
+cdef inline object swap_scratch(given):
+    """Give None for a spare buffer, or a buffer to keep. The list keeps its size, and so its memory."""
+    cdef Py_ssize_t i
+    for i in range(len(spare_scratch)):
+        kept = spare_scratch[i]
+        if (kept is None) != (given is None):
+            spare_scratch[i] = given
+            return kept
 
 
 @cython.final
@@ -32,11 +49,9 @@ cdef class Memory:
         view.shape, view.strides, view.suboffsets = &self.size, &self.step, NULL
 
 
-cdef inline Memory memory_of(cnp.ndarray array):
+cdef inline Memory memory_between(char* low, char* high):
     cdef Memory memory = Memory.__new__(Memory)
-    cdef char* high
-    bounds(array, &memory.low, &high)
-    memory.size, memory.step = high - memory.low, 1
+    memory.low, memory.size, memory.step = low, high - low, 1
     return memory
 
 
@@ -66,7 +81,14 @@ cdef class Job:
         arrays.source, arrays.target = cnp.PyArray_BYTES(source), cnp.PyArray_BYTES(target)
         arrays.indices = NULL if indices is None else cnp.PyArray_BYTES(indices)
         arrays.target_indices = NULL if target_indices is None else cnp.PyArray_BYTES(target_indices)
-        return self.enter(&arrays, memory_of(source), memory_of(target))
+        # Making two views takes a quarter of a small call, and buffers tend to come back to the same job.
+        cdef char* ends[4]
+        bounds(source, &ends[0], &ends[1])
+        bounds(target, &ends[2], &ends[3])
+        if memcmp(ends, self.viewed, sizeof(ends)):
+            self.source, self.target = memory_between(ends[0], ends[1]), memory_between(ends[2], ends[3])
+            self.viewed = ends
+        return self.enter(&arrays, self.source, self.target)
 
     cdef bint enter(
         self, Arrays* arrays, const unsigned char[::1] source, unsigned char[::1] target
@@ -81,7 +103,7 @@ cdef class Job:
         # A twin lies half a page out of step, or loads would seem to depend on stores to its mate.
         arrays.twin = ((shared + largest * each + 4095) & ~4095) + 2048
         cdef cnp.npy_intp size = arrays.twin * (1 + self.twins) + 256
-        cdef cnp.ndarray scratch = spare_scratch.pop() if spare_scratch else None
+        cdef cnp.ndarray scratch = swap_scratch(None)
         if scratch is None or cnp.PyArray_DIM(scratch, 0) < size:
             scratch = cnp.PyArray_ZEROS(1, &size, cnp.NPY_UINT8, False)
         arrays.shared = <char*>whole_lines(<Py_ssize_t>cnp.PyArray_BYTES(scratch))
@@ -92,8 +114,7 @@ cdef class Job:
         with nogil:
             for phase in range(self.phases):
                 accepted = accepted and self.run_phase(arrays, phase, teams[phase], arrays.shared + shared, each)
-        if len(spare_scratch) < 8:
-            spare_scratch.append(scratch)
+        swap_scratch(scratch)
         return accepted
 
     cdef bint run_phase(

@@ -9,8 +9,9 @@ from libc.string cimport memcpy
 
 from planewise._kernels.codes cimport COPY, SPREAD, StretchKind
 from planewise._kernels.job cimport Arrays, Job
-from planewise._kernels.nest cimport MAX_DEPTH
-from planewise._kernels.tasks cimport Loop
+from planewise._kernels.machine cimport loops
+from planewise._kernels.nest cimport MAX_DEPTH, Nest, build_nest, walk_loops
+from planewise._kernels.tasks cimport Frame, FrameTask, Loop
 from planewise._kernels.transfer cimport Mover, copy, fill, spread
 
 
@@ -53,17 +54,22 @@ cdef class PadJob(Job):
     cdef int rank, item_size, swap, cut_axis, last_constant
     cdef Py_ssize_t tile
     cdef bint fills_first
+    cdef Frame frame
+    cdef int framed_axis  # from which on the frame writes all that is not filled; or the rank
 
     def __init__(
         self, *, str name, list axes, list stretches, bytes constants, int item_size, int swap,
         int cut_axis, Py_ssize_t tile, Py_ssize_t tasks, bint fills_first, double nanoseconds,
+        dict frame, int framed_axis,
     ):
         """A task takes one cell of each axis before `cut_axis`, `tile` of that one, and all of the rest."""
         self.name, self.phases, self.tasks[0], self.nanoseconds[0] = name, 1, tasks, nanoseconds
         self.rank, self.item_size, self.swap = len(axes), item_size, swap
         self.cut_axis, self.tile, self.fills_first = cut_axis, tile, fills_first
         self.constants_owner, self.last_constant = constants, len(constants) // 64 - 1
-        self.constants = constants
+        self.constants, self.framed_axis = constants, framed_axis
+        if frame is not None:
+            self.frame = frame
         self.stretches = <Stretch*>PyMem_Malloc(len(stretches) * sizeof(Stretch))
         if self.stretches == NULL:
             raise MemoryError
@@ -121,6 +127,9 @@ cdef class PadJob(Job):
         if axis == self.rank:
             copy(&box.mover, box.dims, depth, source, target)
             return
+        if axis == self.framed_axis:
+            self.write_rows(box, depth, source, target)
+            return
         for i in range(self.axes[axis].stretches):
             stretch = &self.stretches[self.axes[axis].first_stretch + i]
             start = max(box.start[axis] - stretch.start, 0)
@@ -143,6 +152,12 @@ cdef class PadJob(Job):
             self.descend(box, axis, depth, constant, source, target, stretch, first, last - first, 0, stretch.width)
             if stop < stretch.width:
                 self.descend(box, axis, depth, constant, source, target, stretch, last, 1, 0, stop)
+
+    cdef void write_rows(self, Box* box, int depth, const char* source, char* target) noexcept nogil:
+        cdef FrameTask task = FrameTask(&self.frame, <const unsigned char*>self.constants, box.mover.task.end)
+        cdef Nest rows
+        build_nest(&rows, box.dims, depth, 0, 0)
+        walk_loops(rows.loops, rows.depth, 1, loops.frame, &task, source, target)
 
     cdef void descend(
         self, Box* box, int axis, int depth, int constant, const char* source, char* target,

@@ -23,6 +23,14 @@ ctypedef struct Block:
     Py_ssize_t run
 
 
+cdef inline const char* source_at(const Block* b, Py_ssize_t outer, Py_ssize_t inner) noexcept nogil:
+    return b.source + outer * b.outer.source_step + inner * b.inner.source_step
+
+
+cdef inline char* target_at(const Block* b, Py_ssize_t outer, Py_ssize_t inner) noexcept nogil:
+    return b.target + outer * b.outer.target_step + inner * b.inner.target_step
+
+
 ctypedef void (*BlockLoop)(const Block* block, const void* task) noexcept nogil
 
 
@@ -80,6 +88,7 @@ ctypedef struct Reading:
 cdef enum:
     MAX_TAPS = 16
     MAX_SEGMENTS = 16
+    MOST_LOOKUPS = 5  # whose tables stay in registers; a segment has tables to spare up to here
     FEW_WINDOWS = 4
     MANY_WINDOWS = 8
     UNUSED = 255  # the table entry of a byte that has no source
@@ -101,6 +110,8 @@ ctypedef struct FoldTask:
     Reading reading
     int count
     int repeated  # leading lanes of the last tap that the tap before it has counted
+    bint piles  # whether to add its one tap to what the target has
+    const uint8_t* halving  # if not NULL, two tables by which four runs of a vector each become one
     Py_ssize_t taps[MAX_TAPS]
 
 
@@ -130,6 +141,46 @@ ctypedef struct SweepTask:
     Segment segments[MAX_SEGMENTS]
 
 
+# Windows one below another. The first lacks its first `before` rows, and the last its last `after`.
+ctypedef struct Band:
+    Py_ssize_t windows
+    Py_ssize_t before
+    Py_ssize_t after
+
+
+cdef inline Band band_at(const Band* whole, Py_ssize_t first, Py_ssize_t most) noexcept nogil:
+    cdef Py_ssize_t windows = min(most, whole.windows - first)
+    return Band(windows, max(whole.before - first, 0), max(whole.after - (whole.windows - first - windows), 0))
+
+
+# The source is the first row of the first window, be that padding or not.
+ctypedef struct RollTask:
+    Reading reading
+    int kernel  # rows: 3, or 5 for lookups at stride 1. At most half are padding at either end.
+    int stride  # 1 or 2
+    double divisor
+    bint counts_rows  # whether the real rows of a window are a further factor of it
+    Py_ssize_t source_step  # from one row to the next
+    Py_ssize_t target_step
+    Band whole
+    Py_ssize_t band  # the most windows to take down one column before the next
+    const SweepTask* sweep  # for its segments; NULL for a fold along the rows
+    int taps  # of that fold: 1 to 3
+    Py_ssize_t tap_step
+
+
+# Byte i of the target = the extremum of a window that ends at byte i + lag of the source.
+ctypedef struct CascadeTask:
+    Reading reading
+    int levels
+    const uint8_t* tables  # MOST_LOOKUPS shifts, then one that drops the bytes before `lag`
+    Py_ssize_t cells  # the bytes of a row of the source
+    const char* beyond  # a mask of what its last section has after those
+    Py_ssize_t lag
+    Py_ssize_t stop  # the lag and the bytes of a row of the target
+    int head  # the bytes to store from the section that has the lag
+
+
 # index = base + position // channels * pixel_step + position % channels * channel_step
 ctypedef struct IndexTask:
     Type lane
@@ -150,6 +201,30 @@ ctypedef struct MoveTask:
     int target_step
 
 
+# A row of the target, as lookups into `loaded` bytes of a row of the source. Piece 0 is its head, the
+# next two are tails, and piece BODY repeats `count` times between them.
+cdef enum:
+    BODY = 3
+
+
+ctypedef struct Frame:
+    int loaded
+    int stored  # TABLE_BYTES, unless the row is shorter
+    int ends  # how many of the first three pieces it has
+    Py_ssize_t sources[4]
+    Py_ssize_t targets[4]
+    Py_ssize_t count
+    Py_ssize_t source_step
+    Py_ssize_t target_step
+    uint8_t tables[256]
+
+
+ctypedef struct FrameTask:
+    const Frame* frame
+    const uint8_t* fill
+    const char* end  # where readable memory stops
+
+
 # Element i of a run goes to (indices[i] - base - channel * channel_step) * channels + channel.
 ctypedef struct ScatterTask:
     const char* values
@@ -160,8 +235,11 @@ ctypedef struct ScatterTask:
     uint64_t base
     uint64_t channel_step
     Py_ssize_t channels
-    const char* next_target  # to prefetch, at this many bytes for each element
-    Py_ssize_t spread
+    # The loop fills some of the result meanwhile, so that waits for memory overlap with its work.
+    const uint8_t* fill
+    char* unfilled  # which it advances
+    char* fill_stop
+    Py_ssize_t spread  # bytes to fill for each element
 
 
 ctypedef struct Loops:
@@ -170,13 +248,15 @@ ctypedef struct Loops:
     BlockLoop fold
     BlockLoop slide
     BlockLoop sweep
+    BlockLoop roll
+    BlockLoop cascade
     BlockLoop finish
     BlockLoop number
     BlockLoop copy
     BlockLoop fill
     BlockLoop shuffle
+    BlockLoop frame
     bint (*can_finish)(const FoldTask* task) noexcept nogil
+    bint (*can_roll)(const Recipe* recipe) noexcept nogil
     void (*index_range)(const ScatterTask* task, uint64_t* low, uint64_t* high) noexcept nogil
-    void (*scatter)(
-        const ScatterTask* task, char* target, uint64_t start, uint64_t stop
-    ) noexcept nogil
+    void (*scatter)(ScatterTask* task, char* target, uint64_t start, uint64_t stop) noexcept nogil

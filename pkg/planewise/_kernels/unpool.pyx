@@ -95,25 +95,29 @@ cdef class UnpoolJob(Job):
         cdef const UnpoolPlan* plan = &self.plan
         cdef char* owned = arrays.target + start * plan.item_size
         cdef uint64_t cleared = start, offset
-        cdef Py_ssize_t spread = min(plan.target_size * plan.item_size // plan.segment_size, 64), piece, segment, i
+        cdef Py_ssize_t piece, segment, i
         cdef ScatterTask task
         cdef Reach reach
+        task.fill, task.spread = self.mover.task.fill, plan.target_size * plan.item_size // plan.segment_size + 1
         for piece in range(self.tasks[0]):
             reach = (<Reach*>arrays.shared)[piece]
             if reach.stop <= start or reach.start >= stop:
                 continue
             self.clear(arrays.target, cleared, min(reach.stop, stop))
             cleared = max(cleared, min(reach.stop, stop))
+            task.unfilled = task.fill_stop = arrays.target + cleared * plan.item_size
+            if piece + 1 < self.tasks[0]:
+                task.fill_stop = arrays.target + min((<Reach*>arrays.shared)[piece + 1].stop, stop) * plan.item_size
             segment = piece * plan.piece // plan.segment_size
             while self.next_run(arrays, piece, segment, &task) > 0:
                 if self.recodes:
                     for i in range(task.count):
                         scratch[i] = self.codes[<unsigned char>task.values[i]]
                     task.values = scratch
-                task.next_target, task.spread = arrays.target + cleared * plan.item_size, spread
                 offset = segment * plan.target_size
                 loops.scatter(&task, owned, start - offset, stop - offset)
                 segment += 1
+            cleared = (task.unfilled - arrays.target) // plan.item_size
         self.clear(arrays.target, cleared, stop)
 
     cdef bint work(

@@ -2,18 +2,20 @@
 
 import math
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from planewise._kernels.call import Kernel
 from planewise._kernels.codes import StretchKind
 from planewise._kernels.machine import TABLE_BYTES
 from planewise._kernels.pad import PadJob
+from planewise._planning.frames import plan_frame
 from planewise._planning.layout import Memory, is_dense, memory_order
 from planewise._planning.operation import even_shares, lay_out
 from planewise._planning.spec import Spec
 from planewise._planning.window import ceil_divide
 
 _TILE_BYTES = 128 << 10
+_MOST_FRAME_BYTES = 4 << 10
 
 
 class Stretch(NamedTuple):
@@ -90,11 +92,15 @@ class Stretching(NamedTuple):
         dtype = self.x.dtype
         order = memory_order(self.result.shape, strides)
         axes = _merge([_Axis(self.result.shape[a], memory.strides[a], strides[a], self.stretches[a]) for a in order])
+        row, frame = len(axes), None
         if is_dense(self.result, strides, order):
-            axes = _fuse_gaps(axes, dtype.itemsize)
+            if len(self.constants) == 1 and not memory.swapped:
+                row, frame = _frame(axes, dtype.itemsize)
+            axes = axes if frame else _fuse_gaps(axes, dtype.itemsize)
 
         # Where most of the result is one constant, a single long fill beats many short ones.
         fills_first = len(self.constants) == 1 and 3 * math.prod(self.x.shape) <= math.prod(self.result.shape)
+        fills_first &= not (frame and axes[row].size * axes[row].target_step >= 256)
         fills_first &= any(stretch.kind is not StretchKind.COPY for axis in axes for stretch in axis.stretches)
         if fills_first:
             axes = [
@@ -102,7 +108,7 @@ class Stretching(NamedTuple):
                 for axis in axes
             ]
         inner, cut = dtype.itemsize, len(axes) - 1
-        while cut and inner * axes[cut].size <= _TILE_BYTES:
+        while cut and (cut >= row or inner * axes[cut].size <= _TILE_BYTES):
             inner *= axes[cut].size
             cut -= 1
         tile = ceil_divide(axes[cut].size, even_shares(inner * axes[cut].size / _TILE_BYTES))
@@ -121,6 +127,8 @@ class Stretching(NamedTuple):
             tile=tile,
             tasks=math.prod(axis.size for axis in axes[:cut]) * ceil_divide(axes[cut].size, tile),
             fills_first=fills_first,
+            frame=frame,
+            framed_axis=row,
             nanoseconds=math.prod(self.result.shape) * dtype.itemsize / 75,
         )
         return Kernel(job, *forms)
@@ -139,6 +147,17 @@ def _merge(axes: Sequence[_Axis]) -> list[_Axis]:
         else:
             merged.append(axis)
     return merged or [_Axis(1, 0, 0, whole_axis(1))]
+
+
+def _frame(axes: Sequence[_Axis], item_size: int) -> tuple[int, dict[str, Any] | None]:
+    """The axis of the rows and their frame, if they are many, short and contiguous."""
+    interleaved = axes[-1].is_plain and axes[-1].source_step == item_size
+    number = len(axes) - 1 - interleaved
+    row = axes[number]
+    if number < 1 or row.source_step != row.target_step or row.size * row.target_step > _MOST_FRAME_BYTES:
+        return len(axes), None
+    frame = plan_frame(row.stretches, row.size, row.target_step, item_size)
+    return (number if frame else len(axes)), frame
 
 
 def _fuse_gaps(axes: list[_Axis], item_size: int) -> list[_Axis]:

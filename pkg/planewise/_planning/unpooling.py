@@ -16,7 +16,7 @@ from planewise._planning.padding import element
 from planewise._planning.quant import coding, encode
 from planewise._planning.spec import Spec, as_shape, check_movable, integer_range
 
-_PIECE = 2048  # values, whose targets should stay in the first cache between fill and scatter
+_PIECE = 1024  # values, whose targets should stay in the first cache between fill and scatter
 
 
 class Unpooling(NamedTuple):

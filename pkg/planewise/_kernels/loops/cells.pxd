@@ -1,6 +1,6 @@
 """What each reduction means: how cells are read, combined and written.
 
-Every loop is written once over these functions. The first four fields of a Reducer are
+Every loop is written once over these functions. The first five fields of a Reducer are
 constants where a loop is instantiated, so the branches on them cost nothing.
 """
 
@@ -22,6 +22,7 @@ ctypedef struct Reducer:
     Type lane
     Prepare prepare
     Operator operator
+    bint compares_floats  # instead of their ranks, which needs cells in order and NaN to propagate
     vec flip
     vec bias
     Py_ssize_t twin
@@ -32,7 +33,7 @@ ctypedef struct Reducer:
 cdef inline Reducer reducer(const Reading* task, Type source, Type lane, Prepare prepare, Operator op) noexcept nogil:
     cdef const Recipe* recipe = task.recipe
     cdef Reducer r
-    r.source, r.lane, r.prepare, r.operator = source, lane, prepare, op
+    r.source, r.lane, r.prepare, r.operator, r.compares_floats = source, lane, prepare, op, False
     r.twin, r.origin, r.end = task.twin, task.origin, task.end
     if prepare == NORM:
         # x is multiplied by (x & flip) | bias, which is x, its sign, or 1.
@@ -45,6 +46,11 @@ cdef inline Reducer reducer(const Reading* task, Type source, Type lane, Prepare
 
 cdef inline bint has_twin(const Reducer* r) noexcept nogil:
     return r.operator == BEST or r.operator == TALLY
+
+
+cdef inline bint adds(const Reducer* r) noexcept nogil:
+    """To any other reduction, taking a cell twice does no harm."""
+    return r.operator == SUM or r.operator == TALLY
 
 
 cdef inline Cells nothing(const Reducer* r) noexcept nogil:
@@ -87,6 +93,8 @@ cdef inline Cells prepared(const Reducer* r, vec v, Py_ssize_t tap) noexcept nog
     cdef vec twin = v_bits(0, lane)
     if r.prepare == ORDER_KEY:
         v = v_add(v_xor(order_bits(v, lane), r.flip), r.bias, lane)
+    elif r.compares_floats:
+        v = v_xor(v, r.flip)
     elif r.prepare == FLOAT_RANK:
         v = float_rank(r, widen(v, r.source, real_of(lane)))
     else:
@@ -138,6 +146,8 @@ cdef inline Cells placed(const Reducer* r, Cells cells, const char* window) noex
 cdef inline Cells combine(const Reducer* r, Cells a, Cells b) noexcept nogil:
     """Fresh cells must come in the order of their positions; READY ones in any order."""
     cdef Type lane = r.lane
+    if r.compares_floats:
+        return Cells(v_if_beats(b.value, a.value, b.value, a.value), v_if_beats(b.value, a.value, b.twin, a.twin))
     if r.operator == BEST:
         if r.prepare == READY:
             a.twin = v_if_equal(a.value, b.value, v_min(a.twin, b.twin, lane), a.twin, lane)

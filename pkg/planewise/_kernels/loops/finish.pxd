@@ -12,7 +12,7 @@ from planewise._kernels.loops.cells cimport Cells, Reducer, has_twin
 from planewise._kernels.loops.convert cimport *
 from planewise._kernels.loops.power cimport Exponent, power, split_exponent
 from planewise._kernels.loops.vector cimport *
-from planewise._kernels.tasks cimport Block, Finish, FinishTask, IndexTask
+from planewise._kernels.tasks cimport Block, Finish, FinishTask, IndexTask, source_at, target_at
 
 
 cdef extern from *:
@@ -29,7 +29,7 @@ ctypedef struct Finisher:
     Type lane
     Type work
     Type result
-    bint centers, tallies, varies, divides, may_root, square_root, other_root, scales, half_even
+    bint centers, tallies, varies, divides, may_root, norms, square_root, other_root, scales, half_even
     Exponent exponent
     Prepare key
     Py_ssize_t twin
@@ -43,13 +43,14 @@ cdef inline Finisher finisher(
 ) noexcept nogil:
     cdef Finisher f
     f.ending, f.lane, f.work, f.result, f.may_root = ending, lane, work, result, True
+    f.divides = f.norms = f.square_root = False
+    f.uniform = f.divisor = v_bits(0, I32)
     if ending == AS_IS:
         return f
     cdef const Finish* finish = task.finish
     cdef uint64_t bits
     f.varies, f.twin = task.varies and ending != FROM_KEYS and ending != INTEGER, task.twin
     f.tallies = ending == REAL and is_float(lane) and task.recipe.operator == TALLY
-    f.divisor = v_bits(0, I32)
     if ending == FROM_KEYS:
         f.key, f.values, f.indices = task.recipe.prepare, task.values, task.indices
         f.flip, f.bias = v_bits(task.recipe.flip, lane), v_bits(task.recipe.bias, lane)
@@ -78,20 +79,45 @@ cdef inline Finisher finisher(
     return f
 
 
-cdef inline vec divisor_for(const Finisher* f, vec factors) noexcept nogil:
-    """What `finished` divides or multiplies by. `factors` count only if the divisor varies."""
-    cdef vec divisor = v_multiply(f.divisor, factors, f.work) if f.varies else f.divisor, low, high
-    if f.ending != SMALL_MEAN:
-        return divisor
-    low = v_load_sections(<const char*>SMALL_MULTIPLIERS, 0, TABLE_BYTES)
-    high = v_load_sections(<const char*>SMALL_MULTIPLIERS + TABLE_BYTES, 0, TABLE_BYTES)
+cdef inline bint is_mean(const Finisher* f) noexcept nogil:
+    return f.ending == MEAN or f.ending == SMALL_MEAN
+
+
+cdef inline vec small_multipliers(vec divisor) noexcept nogil:
+    cdef vec low = v_load_sections(<const char*>SMALL_MULTIPLIERS, 0, TABLE_BYTES)
+    cdef vec high = v_load_sections(<const char*>SMALL_MULTIPLIERS + TABLE_BYTES, 0, TABLE_BYTES)
     cdef vec both_bytes = v_add(v_multiply(divisor, v_bits(0x0202, I16), I16), v_bits(0x0100, I16), I16)
     return v_lookup_pair(low, high, both_bytes, low, False)
 
 
+cdef inline vec divisor_for(const Finisher* f, vec factors) noexcept nogil:
+    """What `finished` divides or multiplies by. `factors` count only if the divisor varies."""
+    cdef vec divisor = v_multiply(f.divisor, factors, f.work) if f.varies else f.divisor
+    return small_multipliers(divisor) if f.ending == SMALL_MEAN else divisor
+
+
+cdef inline Finisher for_ready_divisors(const Reducer* r, const Finisher* given) noexcept nogil:
+    """For a loop that makes its divisors beforehand, by `ready_divisor`.
+
+    Halves and roots multiply, as a division would wait for the unit that converts or takes them.
+    The reciprocals of a 3x3 window's divisors are close enough that an exact quotient stays so.
+    """
+    cdef Finisher f = given[0]
+    f.divides = f.result != F16 and r.prepare != NORM
+    return f
+
+
+cdef inline vec ready_divisor(const Finisher* f, vec divisor) noexcept nogil:
+    if f.ending == SMALL_MEAN:
+        return small_multipliers(divisor)
+    return divisor if f.divides else v_divide(v_real(1, f.work), divisor, f.work)
+
+
 cdef inline vec mean(const Finisher* f, vec total, vec divisor) noexcept nogil:
     total = v_divide(total, divisor, f.work) if f.divides else v_multiply(total, divisor, f.work)
-    return v_sqrt(total, f.work) if f.may_root and f.square_root else total
+    if f.may_root and (likely(f.square_root) if f.norms else unlikely(f.square_root)):
+        return v_sqrt(total, f.work)
+    return total
 
 
 cdef inline vec real_value(const Finisher* f, Cells cells, vec divisor) noexcept nogil:
@@ -171,10 +197,17 @@ cdef inline char* twin_of(const Reducer* r, const Finisher* f, char* p) noexcept
     return p + r.twin if f.ending == AS_IS else f.indices + (p - f.values) * (4 // size_of(f.result))
 
 
-cdef inline void emit(const Reducer* r, const Finisher* f, char* p, Cells cells, int lanes, bint whole) noexcept nogil:
+cdef inline vec emitted(const Reducer* r, const Finisher* f, vec v, vec divisor) noexcept nogil:
+    if r.compares_floats:
+        return v_xor(v, r.flip)
+    return v if f.ending == AS_IS else finished_simply(f, v, divisor)
+
+
+cdef inline void emit(
+    const Reducer* r, const Finisher* f, char* p, Cells cells, vec divisor, int lanes, bint whole
+) noexcept nogil:
     """Store a `whole` vector of cells or only the first `lanes`, finished if the loop finishes."""
-    if f.ending != AS_IS:
-        cells.value = finished_simply(f, cells.value, f.uniform)
+    cells.value = emitted(r, f, cells.value, divisor)
     if whole:
         v_store_low(p, cells.value, lanes * size_of(f.result))
     else:
@@ -183,6 +216,17 @@ cdef inline void emit(const Reducer* r, const Finisher* f, char* p, Cells cells,
         v_store(twin_of(r, f, p), cells.twin)
     elif has_twin(r):
         v_store_part(twin_of(r, f, p), cells.twin, lanes * size_of(r.lane))
+
+
+cdef inline void emit_sections(
+    const Reducer* r, const Finisher* f, char* p, Py_ssize_t step, Cells cells, vec divisor, int lanes
+) noexcept nogil:
+    """The same for the first `lanes` of each section."""
+    cells.value = emitted(r, f, cells.value, divisor)
+    v_store_sections(p, step, cells.value, lanes * size_of(f.result), TABLE_BYTES // size_of(r.lane) * size_of(f.result))
+    if has_twin(r):
+        step = twin_of(r, f, p + step) - twin_of(r, f, p)
+        v_store_sections(twin_of(r, f, p), step, cells.twin, lanes * size_of(r.lane), TABLE_BYTES)
 
 
 cdef inline void put(char* p, vec v, Py_ssize_t left, int lanes, Type result, bint hot) noexcept nogil:
@@ -207,8 +251,7 @@ cdef inline void finish(
     cdef char* q
     for k in range(b.outer.count):
         for j in range(b.inner.count):
-            p = b.source + k * b.outer.source_step + j * b.inner.source_step
-            q = b.target + k * b.outer.target_step + j * b.inner.target_step
+            p, q = source_at(&b, k, j), target_at(&b, k, j)
             i = 0
             while i < b.run:
                 cells.value = cells.twin = v_load(p + i * size_of(lane))
@@ -229,12 +272,12 @@ cdef inline void finish_wide_mean(const Block* block, const FinishTask* task) no
     for k in range(block.outer.count):
         for j in range(block.inner.count):
             for i in range(block.run):
-                total = (<const int64_t*>(block.source + k * block.outer.source_step + j * block.inner.source_step))[i]
+                total = (<const int64_t*>source_at(block, k, j))[i]
                 mean, rest = total // divisor, total % divisor  # towards zero, as in C
                 if 2 * max(rest, -rest) + (not finish.half_even or mean % 2 != 0) > divisor:
                     mean += 1 if total > 0 else -1
                 mean = max(finish.low, min(mean, <int64_t>min(finish.high, <uint64_t>INT64_MAX)))
-                memcpy(block.target + k * block.outer.target_step + j * block.inner.target_step + i * size, &mean, size)
+                memcpy(target_at(block, k, j) + i * size, &mean, size)
 
 
 cdef inline void number(
@@ -252,8 +295,7 @@ cdef inline void number(
     cdef char* q
     for k in range(b.outer.count):
         for j in range(b.inner.count):
-            p = b.source + k * b.outer.source_step + j * b.inner.source_step
-            q = b.target + k * b.outer.target_step + j * b.inner.target_step
+            p, q = source_at(&b, k, j), target_at(&b, k, j)
             i = 0
             while i < b.run:
                 v = widen(v_load(p + i * size_of(lane)), lane, work)

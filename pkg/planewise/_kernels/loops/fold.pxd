@@ -5,8 +5,9 @@ from planewise._kernels.loops.cells cimport *
 from planewise._kernels.loops.convert cimport widen
 from planewise._kernels.loops.finish cimport Finisher, emit
 from planewise._kernels.loops.power cimport Exponent, power, split_exponent
+from planewise._kernels.loops.sections cimport Row, looked_up, table_at
 from planewise._kernels.loops.vector cimport *
-from planewise._kernels.tasks cimport MAX_TAPS, Block, FoldTask
+from planewise._kernels.tasks cimport MAX_TAPS, Block, FoldTask, source_at, target_at
 
 
 cdef inline Cells fold_vector(
@@ -59,18 +60,18 @@ cdef inline void fold_long(
     cdef char* row
     for k in range(b.outer.count):
         for j in range(b.inner.count):
-            p = b.source + k * b.outer.source_step + j * b.inner.source_step
-            q = row = b.target + k * b.outer.target_step + j * b.inner.target_step
+            p = source_at(&b, k, j)
+            q = row = target_at(&b, k, j)
             last = p + (b.run - lanes) * size
             while True:
                 prefetch(p, taps, count, ahead)
-                emit(r, f, q, fold_vector(r, p, taps, count, few, lanes, True), lanes, True)
+                emit(r, f, q, fold_vector(r, p, taps, count, few, lanes, True), f.uniform, lanes, True)
                 if p == last:
                     break
                 p, q = p + second * size, q + second * size_of(f.result)
                 while p < last:
                     prefetch(p, taps, count, ahead)
-                    emit(r, f, q, fold_vector(r, p, taps, count, few, lanes, True), lanes, True)
+                    emit(r, f, q, fold_vector(r, p, taps, count, few, lanes, True), f.uniform, lanes, True)
                     p, q = p + lanes * size, q + lanes * size_of(f.result)
                 p, q = last, row + (b.run - lanes) * size_of(f.result)
 
@@ -97,7 +98,7 @@ cdef inline void fold_short(
                 last.value = v_select(fresh, last.value, nothing(r).value)
                 last.twin = v_select(fresh, last.twin, nothing(r).twin)
                 cells = combine(r, cells, last)
-            emit(r, f, q, cells, b.run, False)
+            emit(r, f, q, cells, f.uniform, b.run, False)
             p += b.inner.source_step
             q += b.inner.target_step
 
@@ -115,8 +116,7 @@ cdef inline void fold_any(const Reducer* r, const Finisher* f, const Block* bloc
         exponent = split_exponent(task.reading.recipe.power, False)
     for k in range(b.outer.count):
         for j in range(b.inner.count):
-            p = b.source + k * b.outer.source_step + j * b.inner.source_step
-            q = b.target + k * b.outer.target_step + j * b.inner.target_step
+            p, q = source_at(&b, k, j), target_at(&b, k, j)
             left = b.run
             while left > 0:
                 if r.prepare == POWER:  # always a pass of its own, with one tap
@@ -126,10 +126,64 @@ cdef inline void fold_any(const Reducer* r, const Finisher* f, const Block* bloc
                         cells = tallied(r, cells.value)
                 elif count:
                     cells = fold_vector(r, p, task.taps, count, False, min(left, full), False)
-                emit(r, f, q, cells, min(left, full), False)
+                emit(r, f, q, cells, f.uniform, min(left, full), False)
                 p += full * size_of(r.source)
                 q += full * size_of(f.result)
                 left -= full
+
+
+cdef inline void pile(const Reducer* r, const Block* block) noexcept nogil:
+    """Add one tap to the target, which is scratch memory with room for whole vectors."""
+    cdef int lanes = VECTOR_BYTES // size_of(r.lane)
+    cdef Block b = block[0]
+    cdef Py_ssize_t whole = b.run // lanes * VECTOR_BYTES, i, j
+    cdef const char* p
+    cdef Cells total
+    for j in range(b.inner.count):
+        p, i = source_at(&b, 0, j), 0
+        while i < whole:
+            total = combine(r, read(r, b.target, i, lanes, True), read(r, p, i, lanes, True))
+            v_store(b.target + i, total.value)
+            v_prefetch(p + i + 256)
+            i += VECTOR_BYTES
+        if b.run % lanes:
+            total = combine(r, read(r, b.target, i, lanes, True), read(r, p, i, b.run % lanes, False))
+            v_store(b.target + i, total.value)
+
+
+cdef inline Cells halved(const Reducer* r, Cells a, Cells b, const vec* tables) noexcept nogil:
+    """Each pair of pixels of a, then of b, as one."""
+    cdef Cells total = looked_up(r, Row(a, b), tables, 2, 2, False)
+    return Cells(v_interleave_sections(total.value), total.twin)
+
+
+cdef inline void fold_fours(const Reducer* r, const Block* block, const FoldTask* task, int count) noexcept nogil:
+    """For four or more runs of one vector, which each leave a quarter of one. The last four overlap."""
+    cdef int lanes = VECTOR_BYTES // size_of(r.lane), t, i
+    cdef Block b = block[0]
+    cdef vec fresh = v_mask_from(task.repeated * size_of(r.lane))
+    cdef Py_ssize_t step = b.inner.source_step, last_tap = task.taps[count - 1], j, k
+    cdef const char* p
+    cdef vec tables[2]
+    cdef Cells totals[4]
+    for t in range(2):
+        tables[t] = v_keep(table_at(task.halving, t))
+    for k in range(b.outer.count):
+        j = 0
+        while j < b.inner.count:
+            j = min(j, b.inner.count - 4)
+            p = source_at(&b, k, j)
+            for i in range(4):
+                totals[i] = read(r, p + i * step, last_tap, lanes, True)
+                if adds(r):
+                    totals[i].value = v_and(totals[i].value, fresh)
+            for t in range(count - 1):
+                for i in range(4):
+                    totals[i] = combine(r, totals[i], read(r, p + i * step, t * lanes * size_of(r.source), lanes, True))
+            for i in range(2):
+                totals[i] = halved(r, totals[2 * i], totals[2 * i + 1], tables)
+            v_store(target_at(&b, k, j), halved(r, totals[0], totals[1], tables).value)
+            j += 4
 
 
 cdef inline void fold_few(
@@ -150,7 +204,11 @@ cdef inline void fold(
     const Reducer* r, const Finisher* f, const Block* block, const FoldTask* task, bint common
 ) noexcept nogil:
     """Only a `common` reduction gets loops for small windows."""
-    if task.repeated and (r.operator == SUM or r.operator == TALLY):  # to the others, a repeat does no harm
+    if f.ending == AS_IS and r.prepare == READY and not has_twin(r) and task.piles:
+        pile(r, block)
+    elif f.ending == AS_IS and common and not has_twin(r) and task.halving != NULL:
+        fold_fours(r, block, task, task.count)
+    elif task.repeated and adds(r):
         if f.ending == AS_IS:
             fold_short(r, f, block, task, task.taps, task.count - 1, False, True)
     elif not common:

@@ -1,9 +1,9 @@
-"""The loops that only move bytes: copy, fill and shuffle. Their runs count bytes."""
+"""The loops that only move bytes: copy, fill, shuffle and frame. Their runs count bytes."""
 
 from libc.string cimport memcmp, memcpy, memset
 
 from planewise._kernels.loops.vector cimport *
-from planewise._kernels.tasks cimport Block, MoveTask
+from planewise._kernels.tasks cimport BODY, Block, Frame, FrameTask, MoveTask, source_at, target_at
 
 
 cdef enum:
@@ -69,11 +69,10 @@ cdef inline void shuffle(const Block* block, const MoveTask* task) noexcept nogi
     cdef char* q
     for k in range(b.outer.count):
         for j in range(b.inner.count):
-            p = b.source + k * b.outer.source_step + j * b.inner.source_step
-            q = b.target + k * b.outer.target_step + j * b.inner.target_step
+            p, q = source_at(&b, k, j), target_at(&b, k, j)
             left = b.run
             while left > 0:
-                v = v_lookup(v_load_part(p, size, end), table, fill)
+                v = v_lookup(v_load_part(p, size, end), table, fill, True)
                 if left >= TABLE_BYTES:
                     v_store_low(q, v, TABLE_BYTES)
                 else:
@@ -81,3 +80,51 @@ cdef inline void shuffle(const Block* block, const MoveTask* task) noexcept nogi
                 p += step
                 q += width
                 left -= width
+
+
+cdef inline void put_piece(
+    const Frame* frame, const char* p, char* q, vec table, vec fill, const char* end, bint whole
+) noexcept nogil:
+    cdef vec v = v_load_low(p, TABLE_BYTES) if whole else v_load_part(p, frame.loaded, end)
+    v = v_lookup(v, table, fill, True)
+    if whole or frame.stored == TABLE_BYTES:
+        v_store_low(q, v, TABLE_BYTES)
+    else:
+        v_store_part(q, v, frame.stored)
+
+
+cdef inline void frame_rows(const Block* block, const FrameTask* task, int ends, bint whole) noexcept nogil:
+    """The block's loops go over rows. If `whole`, every piece loads and stores a full section."""
+    cdef Block b = block[0]
+    cdef Frame frame = task.frame[0]
+    cdef vec fill = v_load(task.fill)
+    cdef vec tables[4]
+    cdef const char* end = task.end
+    cdef const char* p
+    cdef char* q
+    cdef Py_ssize_t i, j, k
+    for i in range(4):
+        tables[i] = v_keep(v_load(&task.frame.tables[64 * i]))
+    for k in range(b.outer.count):
+        for j in range(b.inner.count):
+            p, q = source_at(&b, k, j), target_at(&b, k, j)
+            put_piece(&frame, p + frame.sources[0], q, tables[0], fill, end, whole)
+            for i in range(frame.count if ends > 1 else 0):
+                put_piece(
+                    &frame, p + frame.sources[BODY] + i * frame.source_step, q + TABLE_BYTES + i * frame.target_step,
+                    tables[BODY], fill, end, whole,
+                )
+            for i in range(1, ends):
+                put_piece(&frame, p + frame.sources[i], q + frame.targets[i], tables[i], fill, end, whole)
+
+
+cdef inline void frame(const Block* block, const FrameTask* task) noexcept nogil:
+    cdef bint whole = task.frame.loaded == task.frame.stored == TABLE_BYTES
+    if task.frame.ends == 1:
+        frame_rows(block, task, 1, False)
+    elif task.frame.ends == 3:
+        frame_rows(block, task, 3, False)
+    elif whole:
+        frame_rows(block, task, 2, True)
+    else:
+        frame_rows(block, task, 2, False)

@@ -24,8 +24,7 @@ cdef inline void index_range(
     cdef vec step = v_bits(lanes * task.channel_step, lane), offsets
     cdef vec first = v_multiply(v_lane_numbers(lane), v_bits(task.channel_step, lane), lane)
     cdef char ends[2][VECTOR_BYTES]
-    cdef uint64_t index
-    low[0], high[0] = UINT64_MAX, 0
+    cdef uint64_t lowest = UINT64_MAX, highest = 0, index
     while start < task.count:
         i, offsets = 0, v_add(first, v_bits(task.base, lane), lane)
         while i + lanes <= run:
@@ -34,46 +33,50 @@ cdef inline void index_range(
             i, offsets = i + lanes, v_add(offsets, step, lane)
         for i in range(i, run):
             index = index_at(task.indices, start + i, size) - task.base - i * task.channel_step
-            low[0], high[0] = min(low[0], index), max(high[0], index)
+            lowest, highest = min(lowest, index), max(highest, index)
         start += run
     v_store(ends[0], least)
     v_store(ends[1], greatest)
+    cdef const char* kept = v_opaque(ends[0])  # or the compiler would take each lane out by shuffles
     for i in range(lanes if run >= lanes else 0):
-        low[0] = min(low[0], index_at(ends[0], i, size))
-        high[0] = max(high[0], index_at(ends[1], i, size))
+        lowest = min(lowest, index_at(kept, i, size))
+        highest = max(highest, index_at(kept + VECTOR_BYTES, i, size))
+    low[0], high[0] = lowest, highest
 
 
 cdef inline void scatter_sized(
-    const ScatterTask* task, char* target, uint64_t start, uint64_t stop, int item_size, int index_size
+    ScatterTask* task, char* target, uint64_t start, uint64_t stop, int item_size, int index_size
 ) noexcept nogil:
     """Write the values whose place is from `start` to `stop`; `target` is the address of `start`."""
     cdef ScatterTask t = task[0]
     cdef uint64_t span = stop - start, first = t.base * t.channels + start, offset, place
-    cdef Py_ssize_t i = 0, _
-    if t.channels == 1:
-        while i + 8 <= t.count:
-            # The stores here hit the cache, so fetch what the next fill will need meanwhile.
-            v_prefetch(t.next_target + i * t.spread)
-            v_prefetch(t.next_target + (i + 4) * t.spread)
-            v_prefetch(t.values + (i + 1024) * item_size)
+    cdef vec fill = v_load(t.fill)
+    cdef Py_ssize_t i = 0, batch = max(64 // t.channels, 1) * t.channels, last, _
+    cdef char* filled
+    while i < t.count:
+        last = min(i + batch, t.count)
+        filled = t.unfilled + min(batch * t.spread, t.fill_stop - t.unfilled)
+        while filled - t.unfilled >= VECTOR_BYTES:
+            v_store(t.unfilled, fill)
+            t.unfilled += VECTOR_BYTES
+        while t.channels == 1 and i + 8 <= last:
             for _ in range(8):
                 place = index_at(t.indices, i, index_size) - first
-                if not unlikely(place >= span):
+                if likely(place < span):
                     memcpy(target + place * item_size, t.values + i * item_size, item_size)
                 i += 1
-    while i < t.count:
-        offset = first
-        for _ in range(t.channels):
-            place = index_at(t.indices, i, index_size) * t.channels - offset
-            if place < span:
-                memcpy(target + place * item_size, t.values + i * item_size, item_size)
-            offset += t.channel_step * t.channels - 1
-            i += 1
+        while i < last:
+            offset = first
+            for _ in range(t.channels):
+                place = index_at(t.indices, i, index_size) * t.channels - offset
+                if place < span:
+                    memcpy(target + place * item_size, t.values + i * item_size, item_size)
+                offset += t.channel_step * t.channels - 1
+                i += 1
+    task.unfilled = t.unfilled
 
 
-cdef inline void scatter(
-    const ScatterTask* task, char* target, uint64_t start, uint64_t stop, int index_size
-) noexcept nogil:
+cdef inline void scatter(ScatterTask* task, char* target, uint64_t start, uint64_t stop, int index_size) noexcept nogil:
     if task.item_size == 1:
         scatter_sized(task, target, start, stop, 1, index_size)
     elif task.item_size == 2:

@@ -7,7 +7,7 @@ from planewise._kernels.codes cimport *
 from planewise._kernels.loops.cells cimport *
 from planewise._kernels.loops.finish cimport Finisher, emit
 from planewise._kernels.loops.vector cimport *
-from planewise._kernels.tasks cimport FEW_WINDOWS, MANY_WINDOWS, Block, SlideTask
+from planewise._kernels.tasks cimport FEW_WINDOWS, MANY_WINDOWS, Block, SlideTask, source_at, target_at
 
 
 cdef inline Cells cells_at(const Reducer* r, const char* p, Py_ssize_t tap, bint common) noexcept nogil:
@@ -53,7 +53,7 @@ cdef inline void slide_vector(
             after = core
         if j and s.after:
             windows[j] = combine(r, windows[j], after)
-        emit(r, f, q + j * s.target_step, placed(r, windows[j], p), VECTOR_BYTES // size_of(r.lane), True)
+        emit(r, f, q + j * s.target_step, placed(r, windows[j], p), f.uniform, VECTOR_BYTES // size_of(r.lane), True)
 
 
 cdef inline void slide_sets(
@@ -68,8 +68,7 @@ cdef inline void slide_sets(
     cdef char* q
     for k in range(b.outer.count):
         for j in range(b.inner.count):
-            p = b.source + k * b.outer.source_step + j * b.inner.source_step
-            q = b.target + k * b.outer.target_step + j * b.inner.target_step
+            p, q = source_at(&b, k, j), target_at(&b, k, j)
             i, following = 0, second
             while True:
                 if unlikely(s.reading.ahead):  # the taps that the set before did not read

@@ -2,53 +2,16 @@
 
 from cpython.pycapsule cimport PyCapsule_New
 from libc.stdint cimport uint64_t
+from libc.string cimport memset
 
 from planewise._kernels.codes cimport *
 from planewise._kernels.loops.finish cimport finish, finish_wide_mean, number
-from planewise._kernels.loops.move cimport move, shuffle
-from planewise._kernels.loops.reducers cimport any_task, finishing_elements, finishing_lanes, keys, lanes, norms, sums
+from planewise._kernels.loops.move cimport frame, move, shuffle
 from planewise._kernels.loops.scatter cimport index_range, scatter
 from planewise._kernels.loops.vector cimport TABLE_BYTES, VECTOR_BYTES
 from planewise._kernels.tasks cimport *
 
-
-# A function for each method and family keeps them small enough to compile quickly and well.
-
-cdef void reduce_lanes(const Block* b, const any_task* task) noexcept nogil:
-    lanes(b, task)
-
-
-cdef void reduce_keys(const Block* b, const any_task* task) noexcept nogil:
-    keys(b, task)
-
-
-cdef void reduce_sums(const Block* b, const any_task* task) noexcept nogil:
-    sums(b, task)
-
-
-cdef void reduce_norms(const Block* b, const any_task* task) noexcept nogil:
-    norms(b, task)
-
-
-cdef bint reduce_and_finish(const Block* b, const any_task* task) noexcept nogil:
-    if any_task is SlideTask:
-        return False
-    else:
-        return finishing_lanes(b, task) if task.reading.recipe.prepare == READY else finishing_elements(b, task)
-
-
-cdef inline void reduce(const Block* b, const any_task* task) noexcept nogil:
-    cdef Prepare prepare = task.reading.recipe.prepare
-    if task.reading.finishing != NULL:
-        reduce_and_finish(b, task)
-    elif prepare == READY:
-        reduce_lanes(b, task)
-    elif prepare == WIDEN or prepare == SQUARE:
-        reduce_sums(b, task)
-    elif prepare == NORM or prepare == POWER:
-        reduce_norms(b, task)
-    else:
-        reduce_keys(b, task)
+include "reducers.pxi"
 
 
 cdef void fold_loop(const Block* b, const void* task) noexcept nogil:
@@ -63,9 +26,26 @@ cdef void sweep_loop(const Block* b, const void* task) noexcept nogil:
     reduce(b, <const SweepTask*>task)
 
 
+cdef void roll_loop(const Block* b, const void* task) noexcept nogil:
+    reduce(b, <const RollTask*>task)
+
+
+cdef void cascade_loop(const Block* b, const void* task) noexcept nogil:
+    reduce(b, <const CascadeTask*>task)
+
+
+cdef Block EMPTY = Block(NULL, NULL, Loop(0, 0, 0), Loop(0, 0, 0), 1)
+
+
+cdef bint can_roll(const Recipe* recipe) noexcept nogil:
+    cdef RollTask task
+    memset(&task, 0, sizeof(task))
+    task.reading.recipe = recipe
+    return reduce(&EMPTY, <const RollTask*>&task)
+
+
 cdef bint can_finish(const FoldTask* task) noexcept nogil:
-    cdef Block empty = Block(NULL, NULL, Loop(0, 0, 0), Loop(0, 0, 0), 1)
-    return reduce_and_finish(&empty, task)
+    return reduce(&EMPTY, task)
 
 
 cdef inline void finish_integer_lanes(const Block* b, const FinishTask* task, Type lane) noexcept nogil:
@@ -164,6 +144,10 @@ cdef void shuffle_loop(const Block* b, const void* task) noexcept nogil:
     shuffle(b, <const MoveTask*>task)
 
 
+cdef void frame_loop(const Block* b, const void* task) noexcept nogil:
+    frame(b, <const FrameTask*>task)
+
+
 cdef void index_range_loop(const ScatterTask* task, uint64_t* low, uint64_t* high) noexcept nogil:
     if task.index_size == 4:
         index_range(task, low, high, U32)
@@ -171,7 +155,7 @@ cdef void index_range_loop(const ScatterTask* task, uint64_t* low, uint64_t* hig
         index_range(task, low, high, U64)
 
 
-cdef void scatter_loop(const ScatterTask* task, char* target, uint64_t start, uint64_t stop) noexcept nogil:
+cdef void scatter_loop(ScatterTask* task, char* target, uint64_t start, uint64_t stop) noexcept nogil:
     if task.index_size == 4:
         scatter(task, target, start, stop, 4)
     else:
@@ -179,7 +163,7 @@ cdef void scatter_loop(const ScatterTask* task, char* target, uint64_t start, ui
 
 
 cdef Loops loops = Loops(
-    VECTOR_BYTES, TABLE_BYTES, fold_loop, slide_loop, sweep_loop, finish_loop, number_loop,
-    copy_loop, fill_loop, shuffle_loop, can_finish, index_range_loop, scatter_loop,
+    VECTOR_BYTES, TABLE_BYTES, fold_loop, slide_loop, sweep_loop, roll_loop, cascade_loop, finish_loop, number_loop,
+    copy_loop, fill_loop, shuffle_loop, frame_loop, can_finish, can_roll, index_range_loop, scatter_loop,
 )
 capsule = PyCapsule_New(&loops, "planewise.loops", NULL)

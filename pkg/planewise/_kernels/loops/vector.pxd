@@ -6,7 +6,9 @@ from planewise._kernels.codes cimport Type
 
 
 cdef extern from * nogil:
-    bint unlikely(bint condition)  # Cython's own branch hint
+    # Cython's own branch hints.
+    bint likely(Py_ssize_t condition)
+    bint unlikely(Py_ssize_t condition)
 
 
 cdef extern from "vector/vector.h" nogil:
@@ -19,6 +21,7 @@ cdef extern from "vector/vector.h" nogil:
 
     vec v_bits(int64_t value, Type lane)  # every lane holds these bits
     vec v_real(double value, Type lane)
+    vec v_number(double value, Type lane)  # as a float or an integer
     vec v_lane_numbers(Type lane)
     vec v_mask_from(int byte)  # zeros before `byte`, ones from it on
 
@@ -58,6 +61,7 @@ cdef extern from "vector/vector.h" nogil:
     vec v_select(vec mask, vec yes, vec no)
     vec v_if_greater(vec a, vec b, vec yes, vec no, Type lane)
     vec v_if_equal(vec a, vec b, vec yes, vec no, Type lane)
+    vec v_if_beats(vec a, vec b, vec yes, vec no)  # float32: a is greater, or only a is NaN
 
     # The narrower side of a conversion is the low end of its vector.
     vec v_extend(vec a, Type source, int size)
@@ -71,6 +75,7 @@ cdef extern from "vector/vector.h" nogil:
     vec v_half_to_float(vec a)
     vec v_float_to_half(vec a)
 
-    # Byte i is byte table[i] of the section (of a, then b), or of `fill` where that is 255.
-    vec v_lookup(vec a, vec table, vec fill)
+    # Byte i is byte table[i] of the section (of a, then b), or of `fill` where that is 255 and it `fills`.
+    vec v_lookup(vec a, vec table, vec fill, bint fills)
     vec v_lookup_pair(vec a, vec b, vec table, vec fill, bint fills)
+    vec v_interleave_sections(vec a)  # the first half of each section, then the second half of each

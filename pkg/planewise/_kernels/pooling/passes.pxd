@@ -8,6 +8,7 @@ ctypedef struct Pass:
     Method method
     int first_axis
     int stop_axis
+    Py_ssize_t band  # for a fold or a sweep of H and W that rolls, the rows of results to take at once; else 0
 
 
 # One box of memory to reduce into another. Along an axis that is being reduced, the count is
@@ -28,6 +29,7 @@ ctypedef struct Context:
     const char* source_end
     const char* scratch_end
     bint in_source  # whether a pass reads the caller's array, and must mind its end
+    bint piles  # whether a long fold reads one tap at a time
     Py_ssize_t twin
     Py_ssize_t ahead  # how far ahead to prefetch the caller's array
     FinishTask* finishing  # for a last pass that also finishes, or NULL

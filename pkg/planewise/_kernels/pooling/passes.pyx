@@ -1,5 +1,7 @@
 """The ways to reduce an axis of a tile. Windows are separable, so pooling is a chain of them."""
 
+from libc.string cimport memcpy
+
 from planewise._kernels.codes cimport *
 from planewise._kernels.machine cimport loops
 from planewise._kernels.nest cimport Nest, build_nest, walk_loops
@@ -8,6 +10,9 @@ from planewise._kernels.pooling.sweeps cimport run_sweep
 from planewise._kernels.tasks cimport *
 
 
+cdef unsigned char RAMP[128]
+cdef char STEP[128]
+RAMP, STEP = list(range(128)), [0] * 64 + [-1] * 64
 cdef Py_ssize_t LADDER_BYTES = 18 << 10  # so that two such buffers stay in the first cache
 
 
@@ -58,9 +63,21 @@ cdef void fold(const Context* context, const Work* work, FoldTask* task) noexcep
 
 cdef inline void set_taps(FoldTask* task, int count, Py_ssize_t step) noexcept nogil:
     cdef int t
-    task.count, task.repeated = count, 0
+    task.count, task.repeated, task.piles, task.halving = count, 0, False, NULL
     for t in range(count):
         task.taps[t] = t * step
+
+
+cdef void pile(const Context* context, const Work* work, Py_ssize_t taps, Py_ssize_t step) noexcept nogil:
+    """Fold one run into scratch memory a tap at a time: a single stream is the quickest to read."""
+    cdef Block block = Block(work.source, work.target, Loop(1, 0, 0), Loop(1, step, 0), work.dims[CHANNEL].count)
+    cdef FoldTask task
+    set_taps(&task, 1, 0)
+    start_reading(context, work.recipe, &task.reading)
+    task.reading.second_lane = <unsigned>loops.vector_bytes // size_of(work.recipe.lane)
+    loops.fold(&block, &task)
+    block.source, block.inner.count, task.piles = work.source + step, taps - 1, True
+    loops.fold(&block, &task)
 
 
 cdef void fold_line(
@@ -72,7 +89,7 @@ cdef void fold_line(
     """
     cdef FoldTask task
     cdef Work level
-    cdef Py_ssize_t each, parts, size
+    cdef Py_ssize_t each, parts, size, part
     cdef char* partial
     cdef int axis
     if taps <= MAX_TAPS:
@@ -82,24 +99,36 @@ cdef void fold_line(
             task.taps[taps - 1] -= repeated * size_of(work.recipe.source)
         fold(context, work, &task)
         return
-    parts = steps_within(taps, 8)
-    each = steps_within(taps, parts)
     level = work[0]
     size = pack_target(level.dims, size_of(work.recipe.lane))
+    cdef bint piles = context.piles
+    cdef Context below = context[0]  # the top of the tree, where nothing finishes
+    below.finishing, below.piles = NULL, False
+    each, size = MAX_TAPS + 1 if piles else 8, (size + 63) & ~63 if piles else size
+    parts = steps_within(taps - (not piles), each)
+    if piles:  # in step with the source, or its loads would seem to depend on the last few stores
+        free += (work.source - free) & 4032
     level.target = partial = take(&free, parts * size)
     # A tile has one batch item, which frees that loop for the parts.
-    level.dims[BATCH] = Loop(parts - 1, each * step, size)
-    fold_line(context, &level, each, step, 0, free)
-    level.source += (parts - 1) * each * step
-    level.target += (parts - 1) * size
-    level.dims[BATCH].count = 1
-    fold_line(context, &level, taps - (parts - 1) * each, step, repeated, free)
+    if piles:
+        for part in range(parts):
+            pile(&below, &level, min(each, taps - part * each), step)
+            level.source += each * step
+            level.target += size
+    else:
+        level.dims[BATCH] = Loop(parts - 1, each * step, size)
+        fold_line(&below, &level, each, step, 0, free)
+        level.source += (parts - 1) * each * step
+        level.target += (parts - 1) * size
+        level.dims[BATCH].count = 1
+        fold_line(&below, &level, taps - (parts - 1) * each, step, repeated, free)
 
     level.source, level.target, level.recipe = partial, work.target, context.ready
     turn_around(level.dims)
     for axis in range(AXES):
         level.dims[axis].target_step = work.dims[axis].target_step
-    fold_line(context, &level, parts, size, 0, free)
+    below.finishing = context.finishing
+    fold_line(&below, &level, parts, size, 0, free)
 
 
 cdef inline Group aim(
@@ -115,20 +144,90 @@ cdef inline Group aim(
     return group
 
 
+cdef inline void sweep_rows(
+    const Context* context, const Work* work, SweepTask* task, const RollTask* roll, Py_ssize_t result_size
+) noexcept nogil:
+    cdef Py_ssize_t channels = context.sweep.channels
+    cdef Nest nest
+    build_nest(&nest, work.dims, WIDTH, 0, 0)
+    run_sweep(
+        context.sweep, task, roll, context.tile.outputs[WIDTH], &nest,
+        work.source - context.tile.inputs[WIDTH].start * channels * size_of(work.recipe.source),
+        work.target - context.tile.outputs[WIDTH].start * channels * result_size,
+    )
+
+
 cdef void sweep(const Context* context, const Work* work, const FoldTask* rows) noexcept nogil:
     cdef SweepTask task
-    cdef Py_ssize_t size = start_reading(context, work.recipe, &task.reading), channels = context.sweep.channels
-    cdef Nest nest
     if context.finishing != NULL and context.divisor_per_tap:
         context.finishing.divisor = context.divisor_per_tap * rows.count
     task.count = rows.count
     task.taps = &rows.taps[0]
-    build_nest(&nest, work.dims, WIDTH, 0, 0)
-    run_sweep(
-        context.sweep, &task, context.tile.outputs[WIDTH], &nest,
-        work.source - context.tile.inputs[WIDTH].start * channels * size_of(work.recipe.source),
-        work.target - context.tile.outputs[WIDTH].start * channels * size,
-    )
+    sweep_rows(context, work, &task, NULL, start_reading(context, work.recipe, &task.reading))
+
+
+cdef inline double common_divisor(const Context* context) noexcept nogil:
+    return 1 if context.finishing == NULL else max(context.finishing.divisor, 1)
+
+
+cdef void cascade(const Context* context, const Work* work) noexcept nogil:
+    cdef const Window* w = &context.windows[WIDTH]
+    cdef Range outputs = context.tile.outputs[WIDTH], inputs = context.tile.inputs[WIDTH]
+    cdef Py_ssize_t pixel = work.dims[WIDTH].source_step, covered = 1, shift, level
+    cdef unsigned char tables[64 * (MOST_LOOKUPS + 1)]
+    cdef CascadeTask task
+    cdef Nest rows
+    start_reading(context, work.recipe, &task.reading)
+    task.tables, task.levels, task.cells = tables, 0, length(inputs) * pixel
+    task.lag = (window_start(w, outputs.start) + (w.kernel - 1) * w.dilation - inputs.start) * pixel
+    task.stop = task.lag + length(outputs) * pixel
+    task.head = min(loops.table_bytes, task.stop - task.lag)
+    task.beyond = &STEP[64 - (task.cells & (loops.table_bytes - 1))]
+    for level in range(MOST_LOOKUPS):
+        shift = min(covered, w.kernel - covered)
+        memcpy(&tables[level * loops.table_bytes], &RAMP[loops.table_bytes - shift * w.dilation * pixel], 64)
+        covered, task.levels = covered + shift, task.levels + (shift > 0)
+    memcpy(&tables[MOST_LOOKUPS * loops.table_bytes], &RAMP[task.lag & (loops.table_bytes - 1)], 64)
+    build_nest(&rows, work.dims, WIDTH, 0, 0)
+    walk_loops(rows.loops, rows.depth, 1, loops.cascade, &task, work.source, work.target)
+
+
+cdef void roll(const Context* context, Pass step, Work* work) noexcept nogil:
+    """Reduce H and W."""
+    cdef const Window* w = &context.windows[HEIGHT]
+    cdef Range outputs = context.tile.outputs[HEIGHT], inputs = context.tile.inputs[HEIGHT]
+    cdef Loop rows = work.dims[HEIGHT], pixels = work.dims[WIDTH]
+    cdef Py_ssize_t start = window_start(w, outputs.start), stop = window_start(w, outputs.stop - 1) + w.kernel
+    cdef Band whole = Band(length(outputs), inputs.start - start, max(stop - inputs.stop, 0))
+    cdef const char* source = work.source - whole.before * rows.source_step
+    cdef char* target = work.target
+    cdef Py_ssize_t first = 0, output
+    cdef RollTask task
+    cdef SweepTask segments
+    cdef Group group
+    task.kernel, task.stride, task.whole, task.band, task.sweep = w.kernel, w.stride, whole, step.band, NULL
+    task.source_step, task.target_step = rows.source_step, rows.target_step
+    task.counts_rows = context.finishing != NULL and context.divisor_per_tap != 0
+    task.divisor = context.divisor_per_tap if task.counts_rows else common_divisor(context)
+    work.dims[HEIGHT].count = 1
+    if context.sweep != NULL:
+        work.source, task.sweep, segments.reading.recipe = source, &segments, work.recipe
+        sweep_rows(context, work, &segments, &task, start_reading(context, work.recipe, &task.reading))
+    else:
+        task.tap_step = context.windows[WIDTH].dilation * pixels.source_step
+        while first < whole.windows:
+            task.whole, output = band_at(&whole, first, step.band), context.tile.outputs[WIDTH].start
+            while output < context.tile.outputs[WIDTH].stop:
+                group = aim(context, WIDTH, output, source, target, pixels, work)
+                task.taps = group.taps
+                if task.counts_rows:
+                    task.divisor = context.divisor_per_tap * group.taps
+                run_folds(context, work, &task.reading, loops.roll, task.tap_step | rows.source_step)
+                output += group.outputs
+            source += step.band * w.stride * rows.source_step
+            target += step.band * rows.target_step
+            first += step.band
+    work.dims[HEIGHT], work.dims[WIDTH] = rows, pixels
 
 
 cdef void fold_axes(
@@ -154,7 +253,8 @@ cdef void fold_axes(
         if group.taps > MAX_TAPS:
             fold_line(context, work, group.taps, step, 0, free)
         else:
-            task.count, task.repeated = before.count * group.taps, 0
+            set_taps(&task, 0, 0)
+            task.count = before.count * group.taps
             for i in range(before.count):
                 for t in range(group.taps):
                     task.taps[i * group.taps + t] = before.taps[i] + t * step
@@ -180,7 +280,7 @@ cdef void slide(const Context* context, int axis, Work* work, char* free) noexce
         length(outputs) < count or inside.run * size_of(work.recipe.lane) < loops.vector_bytes
         or start + w.kernel <= inputs.start or stop >= inputs.stop  # some window has no cell here
     ):
-        run_pass(context, Pass(FOLD, axis, axis + 1), work, free)
+        run_pass(context, Pass(FOLD, axis, axis + 1, 0), work, free)
         return
     task.windows, task.step, task.target_step = count, step, target_step
     while output < outputs.stop:
@@ -302,7 +402,7 @@ cdef void pick(const Context* context, const Work* work, Py_ssize_t pixels, cons
     start_reading(context, context.ready, &task.reading)
     task.count, task.taps = 1, &tap
     build_nest(&rows, work.dims, WIDTH, 0, 0)
-    run_sweep(context.sweep, &task, Range(0, pixels), &rows, lanes, work.target)
+    run_sweep(context.sweep, &task, NULL, Range(0, pixels), &rows, lanes, work.target)
 
 
 cdef void pad_cells(const Context* context, int axis, const Work* work, Range real, Py_ssize_t extent) noexcept nogil:
@@ -317,7 +417,7 @@ cdef void pad_cells(const Context* context, int axis, const Work* work, Range re
         fold_line(context, &padding, 0, 0, 0, NULL)
 
 
-cdef void collapse(const Context* context, Work* work, char* free) noexcept nogil:
+cdef void collapse(const Context* context, Pass step, Work* work, char* free) noexcept nogil:
     """For windows of many small pixels: fold each into one vector, then halve those together."""
     cdef Range outputs = context.tile.outputs[WIDTH]
     cdef Py_ssize_t channels = work.dims[CHANNEL].count, pixel_size = channels * size_of(work.recipe.lane)
@@ -333,11 +433,33 @@ cdef void collapse(const Context* context, Work* work, char* free) noexcept nogi
     cdef Work part = work[0]
     cdef Py_ssize_t item_size = size_of(work.recipe.source), lane_size = size_of(work.recipe.lane)
     part.dims[CHANNEL] = Loop(pixels * channels, item_size, 0)
-    size = pack_target(part.dims, lane_size)
+    cdef Nest nest
+    cdef FoldTask task
+    cdef bint by_fours = False
+    if step.band and pixels >= 4 and pixels * pixel_size == loops.vector_bytes:
+        part.dims[CHANNEL].count //= 4
+        size = pack_target(part.dims, lane_size)
+        group = aim(context, WIDTH, outputs.start, work.source, free, part.dims[WIDTH], &part)
+        build_nest(&nest, part.dims, CHANNEL, 0, 0)
+        by_fours = (
+            group.outputs == length(outputs) and 0 < group.taps <= 8 * pixels and nest.depth and nest.loops[0].count >= 4
+        )
+        if not by_fours:
+            part = work[0]
+            part.dims[CHANNEL] = Loop(pixels * channels, item_size, 0)
+    if not by_fours:
+        size = pack_target(part.dims, lane_size)
     cdef char* folded = take(&free, size)
     cdef char* halved = take(&free, size // 2)
     cdef Loop dim = part.dims[WIDTH]
     output = outputs.start
+    if by_fours:
+        set_taps(&task, steps_within(group.taps, pixels), pixels * channels * item_size)
+        task.repeated, task.halving = (-group.taps & (pixels - 1)) * channels, context.sweep.segments[0].tables
+        task.taps[task.count - 1] -= task.repeated * item_size
+        start_reading(context, work.recipe, &task.reading)
+        walk_loops(nest.loops, nest.depth, 1, loops.fold, &task, part.source, folded)
+        output, pixels = outputs.stop, pixels // 4
     while output < outputs.stop:
         group = aim(context, WIDTH, output, work.source, folded, dim, &part)
         fold_line(
@@ -363,7 +485,11 @@ cdef void collapse(const Context* context, Work* work, char* free) noexcept nogi
 
 cdef void run_pass(const Context* context, Pass step, Work* work, char* free) noexcept nogil:
     cdef FoldTask itself
-    if step.method == FOLD or step.method == SWEEP:
+    if step.method == ROLL:
+        roll(context, step, work)
+    elif step.method == CASCADE:
+        cascade(context, work)
+    elif step.method == FOLD or step.method == SWEEP:
         set_taps(&itself, 1, 0)
         fold_axes(context, step.first_axis, step, work, &itself, free)
     elif step.method == SLIDE:
@@ -371,4 +497,4 @@ cdef void run_pass(const Context* context, Pass step, Work* work, char* free) no
     elif step.method == LADDER:
         ladder(context, step.first_axis, work, free)
     else:
-        collapse(context, work, free)
+        collapse(context, step, work, free)

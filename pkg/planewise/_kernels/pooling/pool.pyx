@@ -37,8 +37,10 @@ ctypedef struct PoolPlan:
     bint staged  # whether to copy each tile of the source before its passes
     int swap
     bint detour  # whether results go through scratch memory to a strided target
+    bint piles
     bint fused  # whether the last pass also finishes
     bint divides_by_taps  # and counts its own share of each divisor
+    int joined_axis  # along which a thread takes its tiles as one, as they need no scratch memory; or AXES
     Py_ssize_t ahead
     Py_ssize_t most_cells  # of the source in one go
     Py_ssize_t parts  # into which threads share the cells of each tile
@@ -53,6 +55,10 @@ def can_finish(Recipe recipe, Finish finish):
     memset(&task, 0, sizeof(task))
     task.reading.recipe, task.reading.finishing = &recipe, &finishing
     return loops.can_finish(&task)
+
+
+def can_roll(Recipe recipe):
+    return loops.can_roll(&recipe)
 
 
 @cython.final
@@ -93,20 +99,32 @@ cdef class PoolJob(Job):
         context.sweep = NULL if self.tables is None else &self.tables.sweep
         context.source_end, context.scratch_end = arrays.source_end, arrays.scratch_end
         context.in_source, context.ahead = not self.plan.staged, self.plan.ahead
-        context.finishing = NULL
+        context.finishing, context.piles = NULL, self.plan.piles
         self.seek(&tile, first // parts)
-        for task in range(first, last):
+        task = first
+        while task < last:
+            if self.plan.joined_axis < AXES:
+                task += self.join(&tile, last - task) - 1
             if parts == 1:
                 self.pool_tile(arrays, &context, &tile, task, scratch)
             else:
                 self.pool_part(arrays, &context, tile, task, scratch)
-            if parts == 1 or (task + 1) % parts == 0:
+            task += 1
+            if task < last and (parts == 1 or task % parts == 0):
                 self.advance(&tile)
         return True
 
     cdef inline void place(self, Tile* tile, int axis, Py_ssize_t start) noexcept nogil:
         tile.outputs[axis] = Range(start, min(start + self.axes[axis].tile, self.windows[axis].outputs))
         tile.inputs[axis] = cells_under(&self.windows[axis], tile.outputs[axis])
+
+    cdef inline Py_ssize_t join(self, Tile* tile, Py_ssize_t most) noexcept nogil:
+        """Stretch a tile over up to so many, and return how many that is."""
+        cdef int axis = self.plan.joined_axis
+        cdef Range* outputs = &tile.outputs[axis]
+        outputs.stop = min(outputs.start + most * self.axes[axis].tile, self.windows[axis].outputs)
+        tile.inputs[axis] = cells_under(&self.windows[axis], outputs[0])
+        return steps_within(length(outputs[0]), self.axes[axis].tile)
 
     cdef void seek(self, Tile* tile, Py_ssize_t number) noexcept nogil:
         cdef Py_ssize_t count
@@ -122,7 +140,7 @@ cdef class PoolJob(Job):
             if tile.outputs[axis].stop < self.windows[axis].outputs:
                 self.place(tile, axis, tile.outputs[axis].stop)
                 return
-            if tile.outputs[axis].start:
+            if tile.outputs[axis].start or axis == self.plan.joined_axis:
                 self.place(tile, axis, 0)
 
     cdef inline Py_ssize_t lanes_for(self, const Tile* tile, Work* result) noexcept nogil:
@@ -185,7 +203,7 @@ cdef class PoolJob(Job):
         if cells == 0:
             fold_line(context, result, 0, 0, 0, free)
             return
-        if cells <= self.plan.most_cells:
+        if cells <= self.plan.most_cells or self.plan.joined_axis < AXES:
             self.run_passes(arrays, context, tile, result, free)
             return
         axis = DEPTH
@@ -260,7 +278,7 @@ cdef class PoolJob(Job):
             work.target = target
             if plan.fused and i + 1 == self.pass_count:
                 context.finishing = &finishing
-                self.finish(context, tile, DEPTH, &work, &finishing)
+                self.finish(context, tile, DEPTH, &work, &finishing, free)
                 context.finishing = NULL
             else:
                 run_pass(context, self.passes[i], &work, free)
@@ -307,14 +325,16 @@ cdef class PoolJob(Job):
         elif plan.finish.ending == AS_IS:
             work.target = <char*>work.source
         else:
-            self.finish(NULL, tile, DEPTH, work, &task)
+            self.finish(NULL, tile, DEPTH, work, &task, free)
         if plan.detour:
             rest = work[0]
             turn_around(rest.dims)
             mover.swap, mover.task.end = 1, arrays.scratch_end
             copy(&mover, rest.dims, AXES, work.target, self.aim_at(tile, array, indices, rest.dims))
 
-    cdef void finish(self, Context* fused, const Tile* tile, int axis, Work* work, FinishTask* task) noexcept nogil:
+    cdef void finish(
+        self, Context* fused, const Tile* tile, int axis, Work* work, FinishTask* task, char* free
+    ) noexcept nogil:
         """Finish the tile in boxes whose divisors are equal, or differ only as the table or the last pass says."""
         cdef const PoolPlan* plan = &self.plan
         cdef const char* source = work.source
@@ -332,7 +352,7 @@ cdef class PoolJob(Job):
                 work.source = source + (output - tile.outputs[axis].start) * work.dims[axis].source_step
                 work.target = target + (output - tile.outputs[axis].start) * work.dims[axis].target_step
                 work.dims[axis].count, task.divisor = group.outputs, divisor * group.taps
-                self.finish(fused, tile, axis + 1, work, task)
+                self.finish(fused, tile, axis + 1, work, task, free)
                 output += group.outputs
             work.source, work.target, work.dims[axis].count = source, target, length(tile.outputs[axis])
             return
@@ -340,7 +360,7 @@ cdef class PoolJob(Job):
             task.factors = self.divisors + tile.outputs[axis].start * plan.table_step
         if fused != NULL:
             fused.divisor_per_tap = divisor * plan.divides_by_taps
-            run_pass(fused, self.passes[self.pass_count - 1], work, NULL)
+            run_pass(fused, self.passes[self.pass_count - 1], work, free)
         elif axis == AXES:
             build_nest(&nest, work.dims, AXES, size_of(self.ready.lane), size_of(plan.finish.result))
             walk_loops(nest.loops, nest.depth, nest.run, loops.finish, task, source, target)

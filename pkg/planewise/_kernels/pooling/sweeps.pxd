@@ -1,6 +1,6 @@
 from planewise._kernels.nest cimport Nest
 from planewise._kernels.pooling.geometry cimport Range, Window
-from planewise._kernels.tasks cimport Segment, SweepTask
+from planewise._kernels.tasks cimport RollTask, Segment, SweepTask
 
 
 ctypedef struct Sweep:
@@ -16,12 +16,12 @@ cdef class SweepTables:
     cdef bytearray segments
     cdef list owned
 
-    cdef const char* keep(self, data) except NULL
     cdef Py_ssize_t add_segment(
         self, const Window* w, Py_ssize_t first, Py_ssize_t most, Range counted, lane, bint may_repeat
     ) except -1
 
 
 cdef void run_sweep(
-    const Sweep* sweep, SweepTask* task, Range pixels, const Nest* rows, const char* source, char* target
+    const Sweep* sweep, SweepTask* task, const RollTask* roll, Range pixels, const Nest* rows,
+    const char* source, char* target
 ) noexcept nogil

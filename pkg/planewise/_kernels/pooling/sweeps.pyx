@@ -6,17 +6,29 @@ padding and bins. The sections in the interior of a row share one set.
 
 import numpy as np
 
-from libc.string cimport memset
+from libc.string cimport memcpy, memset
 
 from planewise._kernels.codes cimport size_of
 from planewise._kernels.machine cimport loops
 from planewise._kernels.nest cimport walk_loops
 from planewise._kernels.pooling.geometry cimport Group, group_at
-from planewise._kernels.tasks cimport MAX_SEGMENTS, UNUSED, Block, Loop
+from planewise._kernels.tasks cimport MAX_SEGMENTS, MOST_LOOKUPS, UNUSED, Block, BlockLoop, Loop, source_at, target_at
 
 
 # Each segment goes over all the rows of a call, so those must stay in the first cache.
 cdef Py_ssize_t CHUNK_BYTES = 12 << 10
+
+def chunk(n):
+    global CHUNK_BYTES
+    CHUNK_BYTES = n
+
+
+cdef const char* aligned_copy(list owner, data) except NULL:
+    """Keep some bytes at the start of a cache line, for as long as their owner lives."""
+    cdef bytes given = bytes(data)
+    cdef bytearray room = bytearray(len(given) + 64)
+    owner.append(room)
+    return <const char*>memcpy(<char*>room + (-<Py_ssize_t><char*>room & 63), <const char*>given, len(given))
 
 
 cdef class SweepTables:
@@ -30,11 +42,6 @@ cdef class SweepTables:
         while first < window.outputs:
             first += pixels * self.add_segment(&window, first, pixels, counted, lane, may_repeat)
         sweep.segments, sweep.segment_count = <Segment*><char*>self.segments, len(self.segments) // sizeof(Segment)
-
-    cdef const char* keep(self, data) except NULL:
-        cdef bytes kept = bytes(data)
-        self.owned.append(kept)
-        return kept
 
     cdef Py_ssize_t add_segment(
         self, const Window* w, Py_ssize_t first, Py_ssize_t most, Range counted, lane, bint may_repeat
@@ -75,8 +82,11 @@ cdef class SweepTables:
             offsets += (<char*>&offset)[:sizeof(offset)]
             tables += (<char*>table)[:loops.table_bytes]
             segment.lookups += 1
-        segment.offsets, segment.tables = <const Py_ssize_t*>self.keep(offsets), <const unsigned char*>self.keep(tables)
-        segment.counts = self.keep(counts)
+        if not may_repeat:
+            memset(table, UNUSED, sizeof(table))
+        tables += (<char*>table)[:loops.table_bytes] * (MOST_LOOKUPS - segment.lookups)
+        segment.offsets, segment.tables = <const Py_ssize_t*>aligned_copy(self.owned, offsets), <const unsigned char*>aligned_copy(self.owned, tables)
+        segment.counts = aligned_copy(self.owned, counts)
         self.segments += (<char*>&segment)[:sizeof(segment)]
         return segment.count
 
@@ -87,7 +97,7 @@ cdef inline Py_ssize_t furthest(const Loop* loop) noexcept nogil:
 
 cdef void sweep_in_chunks(const Block* block, const void* any_task) noexcept nogil:
     cdef SweepTask* task = <SweepTask*>any_task
-    cdef Py_ssize_t size = size_of(task.reading.recipe.source), row = 0, overrun = 0, j, k = 0
+    cdef Py_ssize_t size = size_of(task.reading.recipe.source), row = 0, overrun = 0, k = 0, room, j
     cdef Block chunk
     for j in range(task.segment_count):
         row = max(row, task.segments[j].source + (task.segments[j].count - 1) * task.source_step)
@@ -97,18 +107,25 @@ cdef void sweep_in_chunks(const Block* block, const void* any_task) noexcept nog
     cdef Py_ssize_t pitch = max(block.inner.source_step, -block.inner.source_step, 16)
     cdef Py_ssize_t rows = max(CHUNK_BYTES // min((row - task.segments[0].source * size) * task.count, pitch), 1)
     cdef Py_ssize_t planes = max(rows // block.inner.count, 1)
+    j = 0
     chunk.outer.source_step, chunk.outer.target_step = block.outer.source_step, block.outer.target_step
     chunk.inner.source_step, chunk.inner.target_step = block.inner.source_step, block.inner.target_step
     while k < block.outer.count:
-        chunk.outer.count, j = min(planes, block.outer.count - k), 0
-        while j < block.inner.count:
-            chunk.inner.count = min(rows, block.inner.count - j)
-            chunk.source = block.source + k * block.outer.source_step + j * block.inner.source_step
-            chunk.target = block.target + k * block.outer.target_step + j * block.inner.target_step
-            task.safe = furthest(&chunk.outer) + furthest(&chunk.inner) + overrun <= task.reading.end - chunk.source
-            loops.sweep(&chunk, task)
-            j += rows
-        k += planes
+        chunk.source, chunk.target = source_at(block, k, j), target_at(block, k, j)
+        chunk.outer.count = 1 if j else min(planes, block.outer.count - k)
+        chunk.inner.count = min(rows, block.inner.count - j)
+        room = task.reading.end - chunk.source - overrun
+        # Rows near the end of the source take a slower loop, so keep those few.
+        if furthest(&chunk.outer) + furthest(&chunk.inner) > room > 2048:
+            if chunk.outer.count > 1:
+                chunk.outer.count -= 1
+            else:
+                chunk.inner.count = min(max(room // pitch, 1), chunk.inner.count)
+        task.safe = furthest(&chunk.outer) + furthest(&chunk.inner) <= room
+        loops.sweep(&chunk, task)
+        j += chunk.inner.count
+        if j == block.inner.count:
+            j, k = 0, k + chunk.outer.count
 
 
 cdef inline void add_part(
@@ -124,9 +141,15 @@ cdef inline void add_part(
 
 
 cdef void run_sweep(
-    const Sweep* sweep, SweepTask* task, Range pixels, const Nest* rows, const char* source, char* target
+    const Sweep* sweep, SweepTask* task, const RollTask* roll, Range pixels, const Nest* rows,
+    const char* source, char* target
 ) noexcept nogil:
-    """Write `pixels` of each row, which start a section. Both addresses are those of pixel 0."""
+    """Write `pixels` of each row, which start a section. Both addresses are those of pixel 0.
+
+    A `roll`, if there is one, takes the segments from the task and does the work.
+    """
+    cdef BlockLoop loop = sweep_in_chunks if roll == NULL else loops.roll
+    cdef const void* argument = <const void*>task if roll == NULL else <const void*>roll
     cdef Py_ssize_t start = pixels.start * sweep.channels, end = pixels.stop * sweep.channels, width = sweep.target_step
     cdef Py_ssize_t low = 0, high = sweep.segment_count, first, whole, spilling, i
     # Without masks a short store is slow, so one may run over into the section that is written next.
@@ -144,7 +167,7 @@ cdef void run_sweep(
         if segment.target >= end:
             break
         if task.segment_count > MAX_SEGMENTS - 3:
-            walk_loops(rows.loops, rows.depth, 1, sweep_in_chunks, task, source, target)
+            walk_loops(rows.loops, rows.depth, 1, loop, argument, source, target)
             task.segment_count = 0
         first = (start - segment.target) // width if start > segment.target else 0
         whole = spilling = segment.count
@@ -155,4 +178,4 @@ cdef void run_sweep(
         add_part(sweep, task, segment, max(first, spilling), whole, width)
         if whole < segment.count and end > segment.target + whole * width:
             add_part(sweep, task, segment, whole, whole + 1, end - segment.target - whole * width)
-    walk_loops(rows.loops, rows.depth, 1, sweep_in_chunks, task, source, target)
+    walk_loops(rows.loops, rows.depth, 1, loop, argument, source, target)

@@ -65,10 +65,12 @@ OPERATION vec v_double_to_float(vec a) { return FROM_LOW(vcvt_f32_f64((float64x2
 OPERATION vec v_half_to_float(vec a) { return (vec)vcvt_f32_f16((float16x4_t)vget_low_u16((uint16x8_t)a)); }
 OPERATION vec v_float_to_half(vec a) { return FROM_LOW(vcvt_f16_f32((float32x4_t)a)); }
 
-OPERATION vec v_lookup(vec a, vec table, vec fill) { return (vec)vqtbx1q_u8((uint8x16_t)fill, (uint8x16_t)a, (uint8x16_t)table); }
+OPERATION vec v_lookup(vec a, vec table, vec fill, int fills) {
+    if (fills) return (vec)vqtbx1q_u8((uint8x16_t)fill, (uint8x16_t)a, (uint8x16_t)table);
+    return (vec)vqtbl1q_u8((uint8x16_t)a, (uint8x16_t)table);
+}
 
 OPERATION vec v_lookup_pair(vec a, vec b, vec table, vec fill, int fills) {
     /* Two lookups, as GCC builds the register pair of a single one on the stack. */
-    vec found = fills ? v_lookup(a, table, fill) : (vec)vqtbl1q_u8((uint8x16_t)a, (uint8x16_t)table);
-    return v_lookup(b, (vec)((vec_u8)table - 16), found);
+    return v_lookup(b, (vec)((vec_u8)table - 16), v_lookup(a, table, fill, fills), 1);
 }

@@ -66,6 +66,8 @@ OPERATION vec v_bits(int64_t x, Type t) {
 
 OPERATION vec v_real(double x, Type t) { return t == F32 ? (vec)((float)x - (vec_f32){0}) : (vec)(x - (vec_f64){0}); }
 
+OPERATION vec v_number(double x, Type t) { return is_float(t) ? v_real(x, t) : v_bits(x, t); }
+
 /* Not memcpy, which GCC takes through the stack and integer registers on aarch64. */
 typedef long long unaligned_vec __attribute__((vector_size(VECTOR_BYTES), aligned(1), may_alias));
 OPERATION vec v_load(const void *p) { return *(const unaligned_vec *)p; }
@@ -121,6 +123,8 @@ OPERATION void v_store_low(char *p, vec v, int n);
 SELECT_IF(v_if_greater, >)
 SELECT_IF(v_if_equal, ==)
 
+OPERATION vec v_if_beats(vec a, vec b, vec yes, vec no) { return v_blend(~AS(f32, a, <=, b) & AS(f32, b, ==, b), yes, no); }
+
 #define COPY_ENDS(piece) (memcpy(to, from, piece), memcpy(to + n - piece, from + n - piece, piece))
 /* It calls nothing, so that its callers can keep their vectors in registers. */
 static __attribute__((noinline, unused)) void copy_short(char *to, const char *from, size_t n) {
@@ -159,13 +163,17 @@ OPERATION void v_store_part(char *p, vec v, int n) {
 /* A table lookup spans the whole vector, except on AVX2, which has two independent halves. */
 #if VECTOR_BYTES != 32
 #define TABLE_BYTES VECTOR_BYTES
+OPERATION vec v_interleave_sections(vec a) { return a; }
 OPERATION vec v_load_sections(const char *p, ptrdiff_t step, int width) { return v_load_low(p, width); }
+#endif
+
+#if VECTOR_BYTES == 16
 OPERATION vec v_load_section_parts(const char *p, ptrdiff_t step, int width, int n, const char *end) {
     return v_load_part(p, n, end);
 }
 
 OPERATION void v_store_sections(char *p, ptrdiff_t step, vec v, int n, int width) {
-    if (VECTOR_BYTES < 64 && n == width) v_store_low(p, v, width);
+    if (__builtin_expect(n == width, 1)) v_store_low(p, v, width);
     else v_store_part(p, v, n);
 }
 #endif

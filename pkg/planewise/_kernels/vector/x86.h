@@ -42,6 +42,18 @@ OPERATION void v_store_low(char *p, vec v, int n) { memcpy(p, &v, n); }
 OPERATION vec v_load_part(const char *p, int n, const char *end) { return _mm512_maskz_loadu_epi8(_bzhi_u64(-1, n), p); }
 OPERATION void v_store_part(char *p, vec v, int n) { _mm512_mask_storeu_epi8(p, _bzhi_u64(-1, n), v); }
 
+/* A masked access pays for every cache line under its whole width, so it is no wider than need be. */
+OPERATION vec v_load_section_parts(const char *p, ptrdiff_t step, int width, int n, const char *end) {
+    if (__builtin_constant_p(width) && width <= 32) return FROM_HALF(_mm256_maskz_loadu_epi8(_bzhi_u32(-1, n), p));
+    return v_load_part(p, n, end);
+}
+
+OPERATION void v_store_sections(char *p, ptrdiff_t step, vec v, int n, int width) {
+    if (width <= 16) _mm_mask_storeu_epi8(p, _bzhi_u32(-1, n), LOW128(v));
+    else if (width == 32) _mm256_mask_storeu_epi8(p, _bzhi_u32(-1, n), HALF(v));
+    else v_store_part(p, v, n);
+}
+
 #define SELECT_IF(name, integer, real)                                                                     \
     OPERATION vec name(vec a, vec b, vec yes, vec no, Type t) {                                            \
         if (t == I32) return _mm512_mask_mov_epi32(no, _mm512_cmp_epi32_mask(a, b, integer), yes);         \
@@ -52,10 +64,15 @@ OPERATION void v_store_part(char *p, vec v, int n) { _mm512_mask_storeu_epi8(p, 
 SELECT_IF(v_if_greater, _MM_CMPINT_NLE, _CMP_GT_OQ)
 SELECT_IF(v_if_equal, _MM_CMPINT_EQ, _CMP_EQ_OQ)
 
+OPERATION vec v_if_beats(vec a, vec b, vec yes, vec no) {
+    __mmask16 real = _mm512_cmp_ps_mask((vec_f32)b, (vec_f32)b, _CMP_ORD_Q);
+    return _mm512_mask_mov_epi32(no, _mm512_mask_cmp_ps_mask(real, (vec_f32)a, (vec_f32)b, _CMP_NLE_UQ), yes);
+}
+
 /* maxps and minps return their second operand if either is NaN, so only the first needs care.
- * That is b, which is usually fresh, so that its test need not wait for the reduction. */
+ * A fix-up puts it back, on ports that a comparison would have to share with the extremum. */
 #define REAL_EXTREME(op, kind, type, a, b) \
-    (vec) _mm512_mask_##op##_##kind((type)b, _mm512_cmp_##kind##_mask((type)b, (type)b, _CMP_ORD_Q), (type)b, (type)a)
+    (vec) _mm512_fixupimm_##kind(_mm512_##op##_##kind((type)b, (type)a), (type)b, _mm512_set1_epi32(0x11), 0)
 #define WIDE_EXTREME(op, if_greater, otherwise) (t == I64 ? _mm512_##op##_epi64(a, b) : _mm512_##op##_epu64(a, b))
 #else
 OPERATION vec v_blend(vec mask, vec yes, vec no) { return (vec)MM(blendv_ps)((vec_f32)no, (vec_f32)yes, (vec_f32)mask); }
@@ -140,8 +157,9 @@ OPERATION vec v_float_to_half(vec a) {
 #endif
 
 #if VECTOR_BYTES == 64
-OPERATION vec v_lookup(vec a, vec table, vec fill) {
-    return _mm512_mask_permutexvar_epi8(fill, ~_mm512_movepi8_mask(table), table, a);
+OPERATION vec v_lookup(vec a, vec table, vec fill, int fills) {
+    vec found = _mm512_permutexvar_epi8(table, a);
+    return fills ? (vec)_mm512_mask_mov_epi8(fill, _mm512_cmpge_epi8_mask(table, (vec){0}), found) : found;
 }
 
 OPERATION vec v_lookup_pair(vec a, vec b, vec table, vec fill, int fills) {
@@ -150,7 +168,9 @@ OPERATION vec v_lookup_pair(vec a, vec b, vec table, vec fill, int fills) {
 }
 #else
 OPERATION vec fill_unused(vec table, vec fill) { return (vec)((VECTOR_OF(int8_t))table < 0) & fill; }
-OPERATION vec v_lookup(vec a, vec table, vec fill) { return MM(shuffle_epi8)(a, table) | fill_unused(table, fill); }
+OPERATION vec v_lookup(vec a, vec table, vec fill, int fills) {
+    return MM(shuffle_epi8)(a, table) | (fills ? fill_unused(table, fill) : (vec){0});
+}
 
 OPERATION vec v_lookup_pair(vec a, vec b, vec table, vec fill, int fills) {
     vec found = MM(shuffle_epi8)(a, MM(adds_epu8)(table, v_bits(0x70, U8))) | MM(shuffle_epi8)(b, (vec)((vec_u8)table - 16));
@@ -160,6 +180,8 @@ OPERATION vec v_lookup_pair(vec a, vec b, vec table, vec fill, int fills) {
 
 #if VECTOR_BYTES == 32
 #define TABLE_BYTES 16
+OPERATION vec v_interleave_sections(vec a) { return _mm256_permute4x64_epi64(a, 0xd8); }
+
 OPERATION vec join_sections(vec a, vec b, int width) {
     __m128i low = LOW128(a), high = LOW128(b);
     if (width == 16) return _mm256_inserti128_si256(a, high, 1);

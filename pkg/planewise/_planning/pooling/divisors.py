@@ -48,12 +48,12 @@ def divide(axes: Sequence[Axis], tile: Sequence[int], finish: Finish, mode: str 
     division = Division(math.prod(axis.factor for axis in axes) if mode else 0, counted)
     if last is None:
         return _tabulated(division, axes, tile, finish)
-    folded = slice(last.first_axis, last.stop_axis - (last.method is Method.SWEEP))
+    folded = slice(last.first_axis, last.stop_axis - (last.sweeps))
     by_taps = any(counted[folded])
-    if math.prod(axis.window.taps for axis in axes[folded]) > MAX_TAPS or (by_taps and mode != "cells"):
+    if by_taps and (mode != "cells" or math.prod(axis.window.taps for axis in axes[folded]) > MAX_TAPS):
         return _tabulated(division, axes, tile, finish)
     divisor = division.divisor // math.prod(axis.factor for axis in axes[folded] if by_taps)
-    swept = last.method is Method.SWEEP and bool(counted[WIDTH])
+    swept = last.sweeps and bool(counted[WIDTH])
     counted[last.first_axis :] = [range(0)] * (AXES - last.first_axis)
     return Division(divisor, counted, fused=True, divides_by_taps=by_taps, varies=swept)
 

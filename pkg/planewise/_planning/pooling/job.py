@@ -6,13 +6,13 @@ from typing import Any, NamedTuple
 
 from planewise._kernels.codes import Ending, Method, Operator, Prepare, Type
 from planewise._kernels.machine import TABLE_BYTES, VECTOR_BYTES
-from planewise._kernels.pooling.pool import PoolJob, can_finish
+from planewise._kernels.pooling.pool import PoolJob, can_finish, can_roll
 from planewise._kernels.pooling.sweeps import SweepTables
 from planewise._planning.layout import dense_strides
 from planewise._planning.pooling.arithmetic import Finish, Recipe, dtype_of, size_of
-from planewise._planning.pooling.axes import BATCH, CHANNEL, DEPTH, PLANE, WIDTH, Axis
+from planewise._planning.pooling.axes import AXES, BATCH, CHANNEL, DEPTH, HEIGHT, PLANE, WIDTH, Axis
 from planewise._planning.pooling.divisors import divide
-from planewise._planning.pooling.methods import Pass, choose_passes
+from planewise._planning.pooling.methods import MAX_TAPS, Pass, Reading, choose_passes, has_edges
 from planewise._planning.pooling.tiles import Tiling, cut_into_tiles
 from planewise._planning.window import Window
 
@@ -48,14 +48,24 @@ def make_job(
     # A dense source gives positions by its addresses; without those, long runs are enough.
     staged = placement.swapped or not (placement.dense_source or (not positioned and _has_runs(axes, item_size)))
     sums_reals = recipe.lane in (Type.F32, Type.F64) and recipe.operator in (Operator.SUM, Operator.TALLY)
-    passes = choose_passes(windows, lane_size, sums_reals=sums_reals, read_cost=_READ_COSTS.get(recipe.prepare, 1))
+    adds = recipe.operator in (Operator.SUM, Operator.TALLY)
+    source = Reading(_READ_COSTS.get(recipe.prepare, 1), can_roll(recipe._asdict()))
+    scratch = Reading(0, can_roll(_ready(recipe)._asdict()))
+    passes = choose_passes(windows, lane_size, source, scratch, adds=adds, sums_reals=sums_reals)
     tiling = cut_into_tiles(windows, passes, lane_size, staged=staged)
+    if not tiling.whole:  # half a tile may lack any number of rows
+        passes = [
+            step._replace(method=Method.SWEEP if step.sweeps else Method.FOLD) if step.method is Method.ROLL else step
+            for step in passes
+        ]
 
-    fusible = placement.dense_results and _has_finishing_loop(passes, tiling, recipe, finish)
+    fusible = placement.dense_results and _has_finishing_loop(windows, passes, tiling, recipe, finish)
     if positioned:  # such a loop writes positions as they are, so a tile must keep to one item
         one_item = tiling.tile[PLANE] == 1 or axes[PLANE].space_step != 0
         fusible = fusible and numbering.as_in_memory and one_item and not staged
     division = divide(axes, tiling.tile, finish, divisor, passes[-1] if fusible else None)
+    direct = division.fused or (finish.ending is Ending.AS_IS and placement.dense_results)
+    piles = not staged and tiling.whole and _piles(windows, recipe, tiling)
     positions = dense_strides([axis.extent for axis in axes], 1)
     return PoolJob(
         name=_describe(passes, recipe, channels, staged, division.fused),
@@ -63,6 +73,8 @@ def make_job(
             "recipe": recipe._asdict(),
             "finish": finish._asdict(),
             "ahead": 0 if staged else _prefetch_distance(windows, passes[0], item_size),
+            "joined_axis": _joined_axis(windows, passes, tiling, piles) if direct and not (staged or positioned) else AXES,
+            "piles": piles,
             "staged": staged,
             "swap": item_size if placement.swapped else 1,
             "detour": not placement.dense_results,
@@ -79,17 +91,51 @@ def make_job(
         tables=_tables(passes[-1], axes[WIDTH], channels, recipe),
         divisors=division.table,
         tiles=tiling.tiles,
-        scratch_bytes=tiling.scratch_bytes,
+        scratch_bytes=tiling.scratch_bytes + piles * (64 << 10),
         nanoseconds=_nanoseconds(windows, passes, recipe, finish),
     )
 
 
-def _has_finishing_loop(passes: Sequence[Pass], tiling: Tiling, recipe: Recipe, finish: Finish) -> bool:
-    reads = recipe if len(passes) == 1 else recipe._replace(source=recipe.lane, prepare=Prepare.READY)
+def _ready(recipe: Recipe) -> Recipe:
+    """The recipe of the passes after the first."""
+    return recipe._replace(source=recipe.lane, prepare=Prepare.READY)
+
+
+def _piles(windows: Sequence[Window], recipe: Recipe, tiling: Tiling) -> bool:
+    """Whether this is a global pool of long pixels that fits the second cache, where one stream is the quickest."""
+    pixel, window = windows[CHANNEL].size * size_of(recipe.lane), windows[WIDTH]
+    return (
+        recipe.prepare is Prepare.READY
+        and window.is_global
+        and windows[DEPTH].size == windows[HEIGHT].size == tiling.tile[PLANE] == 1
+        and window.size > MAX_TAPS
+        and 1 << 10 <= pixel <= 16 << 10
+        and window.size * windows[CHANNEL].size <= tiling.most_cells
+    )
+
+
+def _joined_axis(windows: Sequence[Window], passes: Sequence[Pass], tiling: Tiling, piles: bool) -> int:
+    """Piles and lone rolls go through memory in order, so their tiles are only for sharing out among threads."""
+    cut = [axis for axis in range(PLANE, AXES) if tiling.tile[axis] < windows[axis].outputs]
+    if piles and tiling.whole:
+        return CHANNEL
+    step = passes[0]
+    in_order = step.method is Method.ROLL or (
+        step.method in (Method.FOLD, Method.SWEEP)
+        and not any(has_edges(window) or window.taps > 4 for window in windows)
+    )
+    return cut[-1] if len(passes) == 1 and in_order and tiling.whole and cut and cut[-1] < WIDTH else AXES
+
+
+def _has_finishing_loop(
+    windows: Sequence[Window], passes: Sequence[Pass], tiling: Tiling, recipe: Recipe, finish: Finish
+) -> bool:
+    tree = any(window.taps > MAX_TAPS for window in windows[passes[-1].first_axis :])
+    reads = recipe if len(passes) == 1 and not (tree and passes[0].method is Method.FOLD) else _ready(recipe)
     return (
         tiling.whole
         and passes[-1].stop_axis == max(step.stop_axis for step in passes)
-        and passes[-1].method in (Method.FOLD, Method.SWEEP)
+        and passes[-1].method in (Method.FOLD, Method.SWEEP, Method.ROLL, Method.CASCADE)
         and can_finish(reads._asdict(), finish._asdict())
     )
 
@@ -114,14 +160,17 @@ def _has_runs(axes: Sequence[Axis], item_size: int) -> bool:
 def _prefetch_distance(windows: Sequence[Window], first: Pass, item_size: int) -> int:
     """Prefetches pay once the source outgrows the second cache, and sooner the more of it each step takes."""
     pace = math.prod(window.pace for window in windows[first.first_axis : first.stop_axis])
-    if math.prod(window.size for window in windows) * item_size < (2 << 20 if pace > 3 else 16 << 20):
+    size = math.prod(window.size for window in windows) * item_size
+    if first.method is Method.ROLL:
+        return (8 if size > 16 << 20 else 4) << 10
+    if size < (2 << 20 if pace > 3 else 16 << 20):
         return 0
     return 16 << 10 if first.method is Method.SWEEP else 2 << 10
 
 
 def _tables(step: Pass, axis: Axis, channels: int, recipe: Recipe) -> SweepTables | None:
     window, pixels, counted = axis.window, step.pixels, range(0)
-    if step.method is Method.SWEEP:
+    if step.sweeps:
         counted = axis.counted
     elif step.method is Method.COLLAPSE:
         pixels = TABLE_BYTES // (channels * size_of(recipe.lane))

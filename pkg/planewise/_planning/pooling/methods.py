@@ -6,14 +6,16 @@ from typing import NamedTuple
 
 from planewise._kernels.codes import Method
 from planewise._kernels.machine import TABLE_BYTES, VECTOR_BYTES
-from planewise._planning.pooling.axes import CHANNEL, DEPTH, WIDTH
+from planewise._planning.pooling.axes import CHANNEL, DEPTH, HEIGHT, WIDTH
 from planewise._planning.window import Window, ceil_divide
 
 MAX_TAPS = 16
+_MOST_LOOKUPS = 5
 _MOST_SWEPT_ROWS = 4
 _CALL = 40  # to set up one vector loop
 _TILE_BYTES = 48 << 10
 _MOST_TABLE_BYTES = 1 << 19
+_BAND_BYTES = 8 << 10
 
 
 class Pass(NamedTuple):
@@ -23,6 +25,11 @@ class Pass(NamedTuple):
     cost: float = 0  # for one line along the axis, with all that is inside it
     pixels: int = 0  # to a section of a sweep, or of the one that ends a ladder
     loads: float = 0  # of each row that a sweep folds; 0 if it cannot, as its lookups share none
+    band: int = 0  # the rows of results that it takes at once, if it rolls
+
+    @property
+    def sweeps(self) -> bool:
+        return self.method is Method.SWEEP or (self.method is Method.ROLL and self.pixels > 0)
 
 
 COPY = Pass(Method.FOLD, DEPTH, DEPTH)
@@ -34,6 +41,10 @@ def _edges(window: Window) -> int:
         return window.outputs
     overhang = max(window.cells(window.outputs - 1).stop - window.size, 0)
     return min(ceil_divide(window.before, window.stride) + ceil_divide(overhang, window.stride), window.outputs)
+
+
+def has_edges(window: Window) -> bool:
+    return _edges(window) > 0
 
 
 def _fold(axis: int, window: Window, pixel: int, lines: float) -> Pass:
@@ -100,6 +111,16 @@ def _sweeps(window: Window, pixel: int, lines: float) -> list[Pass]:
     return options
 
 
+def _cascades(window: Window, pixel: int, *, copied: bool) -> list[Pass]:
+    levels = (window.kernel - 1).bit_length()
+    longest = max(1 << levels >> 2, window.kernel - (1 << levels >> 1)) * window.dilation * pixel
+    if window.stride > 1 or window.bins or not 3 <= levels <= _MOST_LOOKUPS or longest > TABLE_BYTES:
+        return []
+    sections = ceil_divide((window.reach(window.outputs) - window.before) * pixel, TABLE_BYTES)
+    turns = sections * max(TABLE_BYTES / VECTOR_BYTES, 0.7)
+    return [Pass(Method.CASCADE, WIDTH, WIDTH + 1, 2 + turns * (3 + 2 * copied + 1.2 * levels))]
+
+
 def _preference(option: Pass) -> tuple[float, ...]:
     return (option.cost,)
 
@@ -128,6 +149,31 @@ def _pixel(axis: int, windows: Sequence[Window], lane_size: int) -> int:
     return lane_size * math.prod(later.size for later in windows[axis + 1 :])
 
 
+def _rolled(last: Pass, option: Pass, windows: Sequence[Window], lane_size: int, read_cost: float) -> Pass | None:
+    """The same as a roll, if that can be."""
+    rows, window, pixel = windows[HEIGHT], windows[WIDTH], _pixel(WIDTH, windows, lane_size)
+    if (last.first_axis, option.first_axis) != (HEIGHT, WIDTH) or rows.bins or rows.dilation > 1:
+        return None
+    lacking = max(rows.before, rows.cells(rows.outputs - 1).stop - rows.size)
+    if (rows.kernel, rows.stride) not in ((3, 1), (3, 2), (5, 1)) or window.taps > rows.kernel or 2 * lacking > rows.kernel:
+        return None
+    if option.loads:
+        cost = option.cost + option.loads * rows.stride * (1 + read_cost)
+    elif option.method is Method.FOLD and rows.kernel == 3 and pixel >= VECTOR_BYTES and not window.bins:
+        cost = option.cost * (rows.stride + 0.5) * (0.5 + read_cost) * window.taps / (window.taps + 1)
+    else:
+        return None
+    size = lane_size * math.prod(each.size for each in windows)
+    if option.loads:
+        band = max(_BAND_BYTES // (window.size * pixel * rows.stride), 8 // rows.stride)
+    elif size > 16 << 20 and rows.stride == 2:  # from main memory, fewer streams beat fewer loads
+        return None
+    else:  # each row is a stream, and the further the cache the fewer it can follow
+        band = 10 if size <= 768 << 10 else 8 - 2 * rows.stride
+    band = ceil_divide(rows.outputs, max(round(rows.outputs / band), 1))
+    return option._replace(method=Method.ROLL, first_axis=HEIGHT, cost=cost - last.cost / rows.outputs, band=band)
+
+
 def _joined(last: Pass, option: Pass, windows: Sequence[Window], lane_size: int, read_cost: float) -> Pass | None:
     """One pass that does both, if that can be. Its cost is what it adds to the last one's."""
     axis, window = option.first_axis, windows[option.first_axis]
@@ -148,25 +194,41 @@ def _joined(last: Pass, option: Pass, windows: Sequence[Window], lane_size: int,
     return option._replace(first_axis=last.first_axis, cost=cost - saved)
 
 
-def choose_passes(windows: Sequence[Window], lane_size: int, *, sums_reals: bool, read_cost: float) -> list[Pass]:
+class Reading(NamedTuple):
+    """What a pass can do with the cells that it reads."""
+
+    cost: float  # of making a lane of each
+    has_all_loops: bool  # rolls and cascades among them
+
+
+def choose_passes(
+    windows: Sequence[Window], lane_size: int, source: Reading, scratch: Reading, *, adds: bool, sums_reals: bool
+) -> list[Pass]:
     """Outer axes go first: they read long runs, and leave less for the costlier work across lanes."""
-    passes = [COPY] * (read_cost > 10)
+    passes = [COPY] * (source.cost > 10)
     for axis in range(DEPTH, CHANNEL):
         if windows[axis].is_identity:
             continue
         options = _options(axis, windows, lane_size, sums_reals)
+        if axis == WIDTH and scratch.has_all_loops and not adds:
+            options += _cascades(windows[axis], _pixel(axis, windows, lane_size), copied=not passes)
         if passes and passes[-1] is not COPY:
-            joined = (
-                _joined(passes[-1], option, windows, lane_size, read_cost * (len(passes) == 1)) for option in options
-            )
+            last, reading = passes[-1], source if len(passes) == 1 else scratch
+            rolled = [_rolled(last, option, windows, lane_size, reading.cost) for option in options]
+            # Where a roll can be, it beats the plain join.
+            joined = rolled
+            if not (reading.has_all_loops and any(rolled)):
+                joined = [_joined(last, option, windows, lane_size, reading.cost) for option in options]
             options += [option for option in joined if option]
         best = min(options, key=_preference)
         if best.first_axis < axis:
             last = passes.pop()
             lines = math.prod(window.outputs for window in windows[last.first_axis : axis])
-            best = best._replace(cost=max(last.cost + best.cost * lines, last.cost))
-        elif best.method is Method.SWEEP and not best.loads and not passes:
-            passes.append(COPY)  # such a sweep reads only scratch memory
+            best = best._replace(cost=max(last.cost + best.cost * lines, last.cost / 2))
+        elif best.method in (Method.SWEEP, Method.CASCADE) and not best.loads and not passes:
+            passes.append(COPY)  # such a pass reads only scratch memory
+        if best.method is Method.COLLAPSE and (scratch if passes else source).has_all_loops:
+            best = best._replace(band=4)
         passes.append(best)
     # A pass that skips most of its cells goes early, so that the others need not reduce those.
     skipping = [

@@ -39,8 +39,10 @@ class _Tiler:
         self.grain = [1] * CHANNEL + [64]
         for step in passes:
             self.grain[step.first_axis] = slide_windows(windows[step.first_axis]) if step.method is Method.SLIDE else 1
-        if passes[-1].method is Method.SWEEP:
-            self.grain[WIDTH] = passes[-1].pixels
+        if passes[-1].method is Method.ROLL:
+            self.grain[HEIGHT] = passes[-1].band
+        if passes[-1].sweeps or passes[-1].method is Method.CASCADE:
+            self.grain[WIDTH] = passes[-1].pixels or 64
             self.most_cells = max(self.most_cells, self.cells(WIDTH, self.grain[WIDTH]) * windows[CHANNEL].size)
 
     def cells(self, axis: int, outputs: int) -> int:
@@ -82,10 +84,14 @@ class _Tiler:
         window = self.windows[axis]
         first = self.passes[0]
         reads_source = (
-            first.method in (Method.FOLD, Method.SLIDE, Method.SWEEP)
+            first.method in (Method.FOLD, Method.SLIDE, Method.SWEEP, Method.ROLL)
             and first.first_axis <= axis < first.stop_axis
             and not self.staged
         )
+        if window.outputs < 4 * self.grain[axis] and any(
+            step.method is Method.SLIDE and step.first_axis == axis for step in self.passes
+        ):
+            return window.outputs
         halo = 0 if reads_source else min(window.reach(1), window.size) - window.pace
         run = _RUN_BYTES // (4 if any(step.method in (Method.LADDER, Method.SLIDE) for step in self.passes) else 1)
         pixel = self.lane_size * math.prod(later.size for later in self.windows[axis + 1 :])
@@ -115,7 +121,7 @@ class _Tiler:
 
     def bound_memory(self) -> None:
         """Only windows too large for any cache get here."""
-        sweeps = self.passes[-1].method is Method.SWEEP
+        sweeps = self.passes[-1].sweeps or self.passes[-1].method is Method.CASCADE
         while True:
             too_long = sweeps and self.cells(WIDTH, self.tile[WIDTH]) * self.tile[CHANNEL] > self.most_cells
             if not too_long and self.scratch_lanes() <= 6 * self.most_cells:
@@ -147,7 +153,7 @@ def cut_into_tiles(windows: Sequence[Window], passes: Sequence[Pass], lane_size:
     # A few huge windows would leave threads idle, so they share the cells instead.
     parted = next((axis for axis in range(DEPTH, CHANNEL) if inputs[axis] > 1 and not windows[axis].is_identity), BATCH)
     parts = min(256 // count, inputs[parted], cells * lane_size // (4 * _TILE_BYTES), cells // (32 * outputs))
-    if count >= 64 or parts < 4 or (parted == WIDTH and passes[-1].method is Method.SWEEP):
+    if count >= 64 or parts < 4 or (parted == WIDTH and (passes[-1].sweeps or passes[-1].method is Method.CASCADE)):
         parts = 1
     parts = 1 << int(math.log2(parts))
 

@@ -1,0 +1,219 @@
+"""The roll loop, for small windows that overlap. It goes down a band of rows one vector wide,
+and holds in registers what each window shares with the next.
+
+Along a row it folds shifted vectors or, where pixels are small, looks cells up as a sweep does.
+"""
+
+from planewise._kernels.codes cimport *
+from planewise._kernels.loops.cells cimport *
+from planewise._kernels.loops.finish cimport Finisher, emit, emit_sections, for_ready_divisors, is_mean, ready_divisor
+from planewise._kernels.loops.sections cimport Row, looked_up, read_section, table_at
+from planewise._kernels.loops.vector cimport *
+from planewise._kernels.tasks cimport *
+
+
+# The constants of a loop.
+ctypedef struct Shape:
+    int kernel  # the rows of a window, and the most cells of each
+    int stride
+    int sections  # to load from each row; 0 for a fold
+
+
+# What stays the same down a column.
+ctypedef struct Column:
+    Band band
+    Py_ssize_t source_step
+    Py_ssize_t target_step
+    const vec* divisors  # by the number of rows that a window lacks
+    # For a fold:
+    int taps
+    Py_ssize_t middle_tap
+    Py_ssize_t last_tap
+    # For lookups:
+    vec tables[MOST_LOOKUPS]
+    Py_ssize_t source_pair  # from one section of a vector to its other, if it has two
+    Py_ssize_t target_pair
+    Py_ssize_t ahead
+    int reach
+    int lanes
+
+
+cdef inline Row joined(const Reducer* r, Row a, Row b) noexcept nogil:
+    return Row(combine(r, a.low, b.low), combine(r, a.high, b.high))
+
+
+cdef inline Row row_at(const Reducer* r, Shape shape, const Column* c, const char* p) noexcept nogil:
+    cdef int lanes = (TABLE_BYTES if shape.sections else VECTOR_BYTES) // size_of(r.lane)
+    cdef Cells low, high
+    if not shape.sections:
+        low = read(r, p, 0, lanes, True)
+        if likely(c.taps == 3) or not adds(r):
+            low = combine(r, low, read(r, p, c.middle_tap, lanes, True))
+        if likely(c.taps > 1) or not adds(r):
+            low = combine(r, low, read(r, p, c.last_tap, lanes, True))
+        return Row(low, low)
+    v_prefetch(p + c.ahead)
+    low = high = read_section(r, p, 0, c.source_pair, min(c.reach, lanes), False)
+    if shape.sections == 2:
+        if lanes * size_of(r.source) == 64:
+            v_prefetch(p + c.ahead + 64)
+        high = read_section(r, p, lanes * size_of(r.source), c.source_pair, c.reach - lanes, False)
+    if shape.stride == 1:  # each row serves several windows, so its lookups come first, and leave one vector to hold
+        low = looked_up(r, Row(low, high), c.tables, shape.kernel, shape.sections, adds(r))
+    return Row(low, high)
+
+
+cdef inline void emit_window(
+    const Reducer* r, const Finisher* f, Shape shape, const Column* c, char* q, const Row* held, Row last, vec divisor
+) noexcept nogil:
+    cdef Row total = joined(r, joined(r, held[0], held[2]) if shape.kernel == 5 else held[0], last)
+    if not shape.sections:
+        emit(r, f, q, total.low, divisor, VECTOR_BYTES // size_of(r.lane), True)
+        return
+    if shape.stride == 2:
+        total.low = looked_up(r, total, c.tables, shape.kernel, shape.sections, adds(r))
+    emit_sections(r, f, q, c.target_pair, total.low, divisor, c.lanes)
+
+
+cdef inline void hold(const Reducer* r, Shape shape, Row* held, Row row) noexcept nogil:
+    """The rows of a window before its last are held each joined with the next, except the last of them."""
+    cdef int t
+    for t in range(shape.kernel - 2):
+        held[t] = held[t + 1]
+    held[shape.kernel - 3] = joined(r, held[shape.kernel - 3], row)
+    held[shape.kernel - 2] = row
+
+
+cdef inline void roll_column(
+    const Reducer* r, const Finisher* f, Shape shape, const Column* c, const char* p, char* q
+) noexcept nogil:
+    cdef Row padding = Row(nothing(r), nothing(r)), row
+    cdef Row held[4]
+    cdef Py_ssize_t left = c.band.windows - c.band.after, lacking
+    cdef vec divisor = c.divisors[c.band.before], usual = c.divisors[0], following = usual
+    cdef int t
+    for t in range(shape.kernel - 1):
+        held[t] = padding
+        if likely(t >= c.band.before or t >= shape.kernel // 2) and (t < 3 or likely(left >= 0)):
+            held[t] = row_at(r, shape, c, p)
+        if t:
+            held[t - 1] = joined(r, held[t - 1], held[t])
+        p += c.source_step
+    if shape.kernel == 5 and c.band.before == 2:
+        following = c.divisors[1]
+    while likely(left > 0):
+        row = row_at(r, shape, c, p)
+        emit_window(r, f, shape, c, q, held, row, divisor)
+        p, q, divisor, following, left = p + c.source_step, q + c.target_step, following, usual, left - 1
+        if shape.stride == 1:
+            hold(r, shape, held, row)
+        elif likely(left + c.band.after):
+            held[0] = joined(r, row, row_at(r, shape, c, p))
+            p += c.source_step
+    for lacking in range(1 - left, c.band.after + 1):
+        t = lacking + max(c.band.before - (c.band.windows - 1 - c.band.after + lacking), 0)
+        emit_window(r, f, shape, c, q, held, padding, c.divisors[t])
+        hold(r, shape, held, padding)
+        q += c.target_step
+
+
+cdef inline void roll_runs(
+    const Reducer* r, const Finisher* f, int stride, const Block* block, const RollTask* task, const vec* divisors
+) noexcept nogil:
+    """One band, of runs that are a vector or more."""
+    cdef int lanes = VECTOR_BYTES // size_of(r.lane)
+    cdef Py_ssize_t last = block.run - lanes, i, following, j, k
+    cdef const char* p
+    cdef char* q
+    cdef Column c
+    c.band, c.source_step, c.target_step, c.divisors = task.whole, task.source_step, task.target_step, divisors
+    c.taps, c.middle_tap, c.last_tap = task.taps, task.tap_step * (task.taps > 1), task.tap_step * (task.taps - 1)
+    for k in range(block.outer.count):
+        for j in range(block.inner.count):
+            p, q, i, following = source_at(block, k, j), target_at(block, k, j), 0, task.reading.second_lane
+            while True:
+                roll_column(r, f, Shape(3, stride, 0), &c, p + i * size_of(r.source), q + i * size_of(f.result))
+                if i == last:
+                    break
+                i, following = min(following, last), following + lanes
+
+
+cdef inline void roll_segment(
+    const Reducer* r, const Finisher* f, Shape shape, Column* c, const SweepTask* sweep, const Segment* segment,
+    const char* p, char* q, bint pairs
+) noexcept nogil:
+    """If it `pairs` its sections, an odd last one is taken twice."""
+    cdef Py_ssize_t source_step = sweep.source_step * size_of(r.source), left = segment.count
+    cdef Py_ssize_t target_step = sweep.target_step * size_of(f.result)
+    cdef int t
+    for t in range(shape.kernel):
+        c.tables[t] = v_keep(table_at(segment.tables, t))
+    c.reach, c.lanes = segment.reach, segment.lanes
+    p, q = p + segment.source * size_of(r.source), q + segment.target * size_of(f.result)
+    while True:
+        if pairs:
+            c.source_pair, c.target_pair = source_step * (left > 1), target_step * (left > 1)
+        roll_column(r, f, shape, c, p, q)
+        left -= 1 + pairs
+        if left <= 0:
+            break
+        p, q = p + (source_step << pairs), q + (target_step << pairs)
+
+
+cdef inline void roll_planes(
+    const Reducer* r, const Finisher* f, int kernel, int stride, const Block* block, const RollTask* task,
+    const vec* divisors
+) noexcept nogil:
+    """All the bands of some planes. A vector of two sections takes two planes, if it can."""
+    cdef const SweepTask* sweep = task.sweep
+    cdef const Segment* segment
+    cdef const char* p = block.source
+    cdef char* q = block.target
+    cdef Py_ssize_t first = 0, k = 0, j = 0, i
+    cdef bint pairs
+    cdef Column c
+    c.source_step, c.target_step, c.ahead = task.source_step, task.target_step, task.reading.ahead
+    c.source_pair, c.target_pair = block.inner.source_step, block.inner.target_step
+    while k < block.outer.count:
+        pairs = TABLE_BYTES < VECTOR_BYTES and j + 1 == block.inner.count
+        c.band, c.divisors = band_at(&task.whole, first, task.band), divisors
+        for i in range(sweep.segment_count):
+            segment = &sweep.segments[i]
+            if segment.reach * size_of(r.lane) > TABLE_BYTES:
+                roll_segment(r, f, Shape(kernel, stride, 2), &c, sweep, segment, p, q, pairs)
+            else:
+                roll_segment(r, f, Shape(kernel, stride, 1), &c, sweep, segment, p, q, pairs)
+            c.divisors += MOST_LOOKUPS
+        first += task.band
+        p, q = p + task.band * stride * c.source_step, q + task.band * c.target_step
+        if first >= task.whole.windows:
+            first, j = 0, j + VECTOR_BYTES // TABLE_BYTES
+            if j >= block.inner.count:
+                j, k = 0, k + 1
+            p, q = source_at(block, k, j), target_at(block, k, j)
+            c.source_pair, c.target_pair = block.inner.source_step, block.inner.target_step
+
+
+cdef inline void roll(const Reducer* r, const Finisher* given, const Block* block, const RollTask* task) noexcept nogil:
+    cdef Finisher f = for_ready_divisors(r, given)
+    cdef vec divisors[MOST_LOOKUPS * MAX_SEGMENTS]
+    cdef vec counts = v_number(1, f.work), divisor
+    cdef int i, lacking
+    if is_mean(&f):
+        for i in range(1 if task.sweep == NULL else task.sweep.segment_count):
+            if task.sweep != NULL:
+                counts = v_load_sections(task.sweep.segments[i].counts, 0, TABLE_BYTES)
+            for lacking in range(task.whole.before + task.whole.after + 1):
+                divisor = v_number(task.kernel - lacking if task.counts_rows else 1, f.work)
+                divisor = v_multiply(v_multiply(counts, divisor, f.work), v_number(task.divisor, f.work), f.work)
+                divisors[MOST_LOOKUPS * i + lacking] = ready_divisor(&f, divisor)
+    if task.sweep == NULL and task.stride == 1:
+        roll_runs(r, &f, 1, block, task, divisors)
+    elif task.sweep == NULL:
+        roll_runs(r, &f, 2, block, task, divisors)
+    elif task.kernel == 5:
+        roll_planes(r, &f, 5, 1, block, task, divisors)
+    elif task.stride == 1:
+        roll_planes(r, &f, 3, 1, block, task, divisors)
+    else:
+        roll_planes(r, &f, 3, 2, block, task, divisors)
