@@ -89,6 +89,7 @@ cdef enum:
     MAX_TAPS = 16
     MAX_SEGMENTS = 16
     MOST_LOOKUPS = 5  # whose tables stay in registers; a segment has tables to spare up to here
+    MOST_FOLDED_ROWS = 6  # in a band of a roll that folds
     FEW_WINDOWS = 4
     MANY_WINDOWS = 8
     UNUSED = 255  # the table entry of a byte that has no source

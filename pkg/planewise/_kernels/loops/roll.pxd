@@ -89,7 +89,7 @@ cdef inline void roll_column(
 ) noexcept nogil:
     cdef Row padding = Row(nothing(r), nothing(r)), row
     cdef Row held[4]
-    cdef Py_ssize_t left = c.band.windows - c.band.after, lacking
+    cdef Py_ssize_t left = c.band.windows - c.band.after, lacking, _
     cdef vec divisor = c.divisors[c.band.before], usual = c.divisors[0], following = usual
     cdef int t
     for t in range(shape.kernel - 1):
@@ -101,7 +101,12 @@ cdef inline void roll_column(
         p += c.source_step
     if shape.kernel == 5 and c.band.before == 2:
         following = c.divisors[1]
-    while likely(left > 0):
+    # A fold's few turns are unrolled, so that the prefetcher sees each load go along a row, not down and away.
+    for _ in range(left if shape.sections else MOST_FOLDED_ROWS):
+        if not likely(left > 0):
+            break
+        if not shape.sections:
+            p, q = v_opaque(p), <char*>v_opaque(q)
         row = row_at(r, shape, c, p)
         emit_window(r, f, shape, c, q, held, row, divisor)
         p, q, divisor, following, left = p + c.source_step, q + c.target_step, following, usual, left - 1

@@ -119,7 +119,7 @@ cdef inline void sweep_segment(
     cdef const char* p
     cdef char* q
     cdef Cells cells
-    if inner.count < min(middle.count, 64 if ahead & 1 else 6):
+    if inner.count < min(middle.count, 6):
         outer, middle, inner = inner, outer, middle
     if shape.few:
         for t in range(shape.lookups):

@@ -201,11 +201,11 @@ cdef void roll(const Context* context, Pass step, Work* work) noexcept nogil:
     cdef Band whole = Band(length(outputs), inputs.start - start, max(stop - inputs.stop, 0))
     cdef const char* source = work.source - whole.before * rows.source_step
     cdef char* target = work.target
-    cdef Py_ssize_t first = 0, output
+    cdef Py_ssize_t band = steps_within(whole.windows, steps_within(whole.windows, step.band)), first = 0, output
     cdef RollTask task
     cdef SweepTask segments
     cdef Group group
-    task.kernel, task.stride, task.whole, task.band, task.sweep = w.kernel, w.stride, whole, step.band, NULL
+    task.kernel, task.stride, task.whole, task.band, task.sweep = w.kernel, w.stride, whole, band, NULL
     task.source_step, task.target_step = rows.source_step, rows.target_step
     task.counts_rows = context.finishing != NULL and context.divisor_per_tap != 0
     task.divisor = context.divisor_per_tap if task.counts_rows else common_divisor(context)
@@ -216,7 +216,7 @@ cdef void roll(const Context* context, Pass step, Work* work) noexcept nogil:
     else:
         task.tap_step = context.windows[WIDTH].dilation * pixels.source_step
         while first < whole.windows:
-            task.whole, output = band_at(&whole, first, step.band), context.tile.outputs[WIDTH].start
+            task.whole, output = band_at(&whole, first, band), context.tile.outputs[WIDTH].start
             while output < context.tile.outputs[WIDTH].stop:
                 group = aim(context, WIDTH, output, source, target, pixels, work)
                 task.taps = group.taps
@@ -224,9 +224,9 @@ cdef void roll(const Context* context, Pass step, Work* work) noexcept nogil:
                     task.divisor = context.divisor_per_tap * group.taps
                 run_folds(context, work, &task.reading, loops.roll, task.tap_step | rows.source_step)
                 output += group.outputs
-            source += step.band * w.stride * rows.source_step
-            target += step.band * rows.target_step
-            first += step.band
+            source += band * w.stride * rows.source_step
+            target += band * rows.target_step
+            first += band
     work.dims[HEIGHT], work.dims[WIDTH] = rows, pixels
 
 

@@ -18,10 +18,6 @@ from planewise._kernels.tasks cimport MAX_SEGMENTS, MOST_LOOKUPS, UNUSED, Block,
 # Each segment goes over all the rows of a call, so those must stay in the first cache.
 cdef Py_ssize_t CHUNK_BYTES = 12 << 10
 
-def chunk(n):
-    global CHUNK_BYTES
-    CHUNK_BYTES = n
-
 
 cdef const char* aligned_copy(list owner, data) except NULL:
     """Keep some bytes at the start of a cache line, for as long as their owner lives."""

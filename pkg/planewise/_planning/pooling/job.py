@@ -10,10 +10,10 @@ from planewise._kernels.pooling.pool import PoolJob, can_finish, can_roll
 from planewise._kernels.pooling.sweeps import SweepTables
 from planewise._planning.layout import dense_strides
 from planewise._planning.pooling.arithmetic import Finish, Recipe, dtype_of, size_of
-from planewise._planning.pooling.axes import AXES, BATCH, CHANNEL, DEPTH, HEIGHT, PLANE, WIDTH, Axis
+from planewise._planning.pooling.axes import BATCH, CHANNEL, DEPTH, HEIGHT, PLANE, WIDTH, Axis
 from planewise._planning.pooling.divisors import divide
 from planewise._planning.pooling.methods import MAX_TAPS, Pass, Reading, choose_passes, has_edges
-from planewise._planning.pooling.tiles import Tiling, cut_into_tiles
+from planewise._planning.pooling.tiles import Tiling, cut_for_sharing, cut_into_tiles
 from planewise._planning.window import Window
 
 _READ_COSTS = {Prepare.READY: 0.0, Prepare.NORM: 0.3, Prepare.FLOAT_RANK: 1.5, Prepare.POWER: 20}
@@ -66,6 +66,11 @@ def make_job(
     division = divide(axes, tiling.tile, finish, divisor, passes[-1] if fusible else None)
     direct = division.fused or (finish.ending is Ending.AS_IS and placement.dense_results)
     piles = not staged and tiling.whole and _piles(windows, recipe, tiling)
+    if direct and tiling.whole and not (staged or positioned):
+        if piles:
+            tiling = tiling._replace(joined_axis=CHANNEL)
+        elif _goes_in_order(windows, passes):
+            tiling = cut_for_sharing(windows, tiling)
     positions = dense_strides([axis.extent for axis in axes], 1)
     return PoolJob(
         name=_describe(passes, recipe, channels, staged, division.fused),
@@ -73,7 +78,6 @@ def make_job(
             "recipe": recipe._asdict(),
             "finish": finish._asdict(),
             "ahead": 0 if staged else _prefetch_distance(windows, passes[0], item_size),
-            "joined_axis": _joined_axis(windows, passes, tiling, piles) if direct and not (staged or positioned) else AXES,
             "piles": piles,
             "staged": staged,
             "swap": item_size if placement.swapped else 1,
@@ -114,17 +118,10 @@ def _piles(windows: Sequence[Window], recipe: Recipe, tiling: Tiling) -> bool:
     )
 
 
-def _joined_axis(windows: Sequence[Window], passes: Sequence[Pass], tiling: Tiling, piles: bool) -> int:
-    """Piles and lone rolls go through memory in order, so their tiles are only for sharing out among threads."""
-    cut = [axis for axis in range(PLANE, AXES) if tiling.tile[axis] < windows[axis].outputs]
-    if piles and tiling.whole:
-        return CHANNEL
-    step = passes[0]
-    in_order = step.method is Method.ROLL or (
-        step.method in (Method.FOLD, Method.SWEEP)
-        and not any(has_edges(window) or window.taps > 4 for window in windows)
-    )
-    return cut[-1] if len(passes) == 1 and in_order and tiling.whole and cut and cut[-1] < WIDTH else AXES
+def _goes_in_order(windows: Sequence[Window], passes: Sequence[Pass]) -> bool:
+    """Whether the one pass takes a tile of any size through the cache just once, with no scratch memory."""
+    plain = not any(has_edges(window) or window.taps > 4 for window in windows)
+    return len(passes) == 1 and (passes[0].method is Method.ROLL or (passes[0].method in (Method.FOLD, Method.SWEEP) and plain))
 
 
 def _has_finishing_loop(

@@ -169,8 +169,7 @@ def _rolled(last: Pass, option: Pass, windows: Sequence[Window], lane_size: int,
     elif size > 16 << 20 and rows.stride == 2:  # from main memory, fewer streams beat fewer loads
         return None
     else:  # each row is a stream, and the further the cache the fewer it can follow
-        band = 10 if size <= 768 << 10 else 8 - 2 * rows.stride
-    band = ceil_divide(rows.outputs, max(round(rows.outputs / band), 1))
+        band = 6 if size <= 512 << 10 or (read_cost >= 1 and rows.stride == 1) else 4
     return option._replace(method=Method.ROLL, first_axis=HEIGHT, cost=cost - last.cost / rows.outputs, band=band)
 
 

@@ -29,6 +29,7 @@ class Tiling(NamedTuple):
     tile_bytes: int
     scratch_bytes: int
     whole: bool  # every tile is reduced in one go
+    joined_axis: int = AXES  # along which each thread takes its tiles as one
 
 
 class _Tiler:
@@ -140,13 +141,17 @@ class _Tiler:
                 self.tile[axis] = min(self.tile[axis], max(self.most_cells // inner, 1))
 
 
+def _count(windows: Sequence[Window], tile: Sequence[int]) -> int:
+    return math.prod(ceil_divide(window.outputs, size) for window, size in zip(windows, tile, strict=True))
+
+
 def cut_into_tiles(windows: Sequence[Window], passes: Sequence[Pass], lane_size: int, *, staged: bool) -> Tiling:
     tiler = _Tiler(windows, passes, lane_size, staged)
     tiler.fit_cache()
     tiler.bound_memory()
     tiler.keep_halves_to_windows()
     tile = tiler.tile
-    count = math.prod(ceil_divide(window.outputs, size) for window, size in zip(windows, tile, strict=True))
+    count = _count(windows, tile)
     inputs = [tiler.cells(axis, outputs) for axis, outputs in enumerate(tile)]
     cells, outputs = math.prod(inputs), math.prod(tile)
 
@@ -164,3 +169,13 @@ def cut_into_tiles(windows: Sequence[Window], passes: Sequence[Pass], lane_size:
     return Tiling(
         tile, count, tiler.most_cells, parts, parted, tile_bytes, scratch, parts == 1 and cells <= tiler.most_cells
     )
+
+
+def cut_for_sharing(windows: Sequence[Window], tiling: Tiling) -> Tiling:
+    """Where size does not matter to the cache, tiles can be thin, to share out evenly, and be joined again."""
+    cut = [axis for axis in range(PLANE, AXES) if tiling.tile[axis] < windows[axis].outputs]
+    axis = cut[-1] if cut else next((axis for axis in range(PLANE, WIDTH) if windows[axis].outputs > 1), WIDTH)
+    if axis >= WIDTH:
+        return tiling
+    tile = [1 if number == axis else size for number, size in enumerate(tiling.tile)]
+    return tiling._replace(tile=tile, tiles=_count(windows, tile), joined_axis=axis)
