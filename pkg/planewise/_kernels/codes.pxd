@@ -56,3 +56,13 @@ cpdef enum StretchKind:
     COPY
     FILL
     SPREAD
+
+
+# The limits of the loops, which plans must keep to.
+cpdef enum:
+    MAX_TAPS = 16  # of one fold
+    MOST_LOOKUPS = 5  # whose tables stay in registers
+    MOST_FOLDED_ROWS = 6  # in a band of a roll that folds
+    FEW_WINDOWS = 4  # in a set of a slide
+    MANY_WINDOWS = 8
+    UNUSED = 255  # the table entry of a byte that has no source

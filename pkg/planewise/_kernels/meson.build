@@ -57,7 +57,7 @@ endforeach
 
 foreach folder, names : {
   '': ['call', 'codes', 'job', 'machine', 'pad', 'transfer', 'unpool'],
-  'pooling': ['passes', 'pool', 'sweeps'],
+  'pooling': ['pool', 'sweeps'],
 }
   foreach name : names
     py.extension_module(

@@ -17,4 +17,6 @@ class PadJob(Job):
         tasks: int,
         fills_first: bool,
         nanoseconds: float,
+        frame: dict[str, Any] | None,
+        framed_axis: int,
     ) -> None: ...

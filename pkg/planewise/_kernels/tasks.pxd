@@ -5,7 +5,7 @@ Steps and offsets are in bytes; a run counts elements that are adjacent on both 
 
 from libc.stdint cimport int64_t, uint64_t, uint8_t
 
-from planewise._kernels.codes cimport Ending, Operator, Prepare, Type
+from planewise._kernels.codes cimport MAX_TAPS, MOST_LOOKUPS, Ending, Method, Operator, Prepare, Type
 
 
 ctypedef struct Loop:
@@ -86,13 +86,7 @@ ctypedef struct Reading:
 
 
 cdef enum:
-    MAX_TAPS = 16
     MAX_SEGMENTS = 16
-    MOST_LOOKUPS = 5  # whose tables stay in registers; a segment has tables to spare up to here
-    MOST_FOLDED_ROWS = 6  # in a band of a roll that folds
-    FEW_WINDOWS = 4
-    MANY_WINDOWS = 8
-    UNUSED = 255  # the table entry of a byte that has no source
 
 
 # A fold for a set of neighbouring windows, whose real taps are a core of at least one and some on each side.
@@ -126,7 +120,7 @@ ctypedef struct Segment:
     int lookups
     bint shared  # the reach fits two sections, so that all lookups can share one load
     const Py_ssize_t* offsets  # otherwise, where each lookup loads
-    const uint8_t* tables
+    const uint8_t* tables  # MOST_LOOKUPS at least, of which the spare ones change nothing
     const char* counts  # each lane's share of its divisor
 
 
@@ -165,6 +159,7 @@ ctypedef struct RollTask:
     Py_ssize_t target_step
     Band whole
     Py_ssize_t band  # the most windows to take down one column before the next
+    Py_ssize_t planes  # the most to take through one segment before the next
     const SweepTask* sweep  # for its segments; NULL for a fold along the rows
     int taps  # of that fold: 1 to 3
     Py_ssize_t tap_step
@@ -174,12 +169,10 @@ ctypedef struct RollTask:
 ctypedef struct CascadeTask:
     Reading reading
     int levels
-    const uint8_t* tables  # MOST_LOOKUPS shifts, then one that drops the bytes before `lag`
+    int shifts[MOST_LOOKUPS]  # how far back each level looks, at most a section
     Py_ssize_t cells  # the bytes of a row of the source
-    const char* beyond  # a mask of what its last section has after those
     Py_ssize_t lag
     Py_ssize_t stop  # the lag and the bytes of a row of the target
-    int head  # the bytes to store from the section that has the lag
 
 
 # index = base + position // channels * pixel_step + position % channels * channel_step
@@ -257,7 +250,6 @@ ctypedef struct Loops:
     BlockLoop fill
     BlockLoop shuffle
     BlockLoop frame
-    bint (*can_finish)(const FoldTask* task) noexcept nogil
-    bint (*can_roll)(const Recipe* recipe) noexcept nogil
+    bint (*has_loop)(Method method, const Reading* reading) noexcept nogil
     void (*index_range)(const ScatterTask* task, uint64_t* low, uint64_t* high) noexcept nogil
     void (*scatter)(ScatterTask* task, char* target, uint64_t start, uint64_t stop) noexcept nogil

@@ -3,9 +3,9 @@ byte-swapped move a vector at a time, through a shuffle table made on the spot."
 
 from libc.string cimport memset
 
+from planewise._kernels.codes cimport UNUSED
 from planewise._kernels.machine cimport loops
 from planewise._kernels.nest cimport MAX_DEPTH, Nest, build_nest, walk_loops
-from planewise._kernels.tasks cimport UNUSED
 
 
 # Fewer cells than this do not repay the making of a table.

@@ -99,8 +99,8 @@ class Stretching(NamedTuple):
             axes = axes if frame else _fuse_gaps(axes, dtype.itemsize)
 
         # Where most of the result is one constant, a single long fill beats many short ones.
-        fills_first = len(self.constants) == 1 and 3 * math.prod(self.x.shape) <= math.prod(self.result.shape)
-        fills_first &= not (frame and axes[row].size * axes[row].target_step >= 256)
+        sparseness = 9 if frame and axes[row].size * axes[row].target_step >= 256 else 3
+        fills_first = len(self.constants) == 1 and sparseness * math.prod(self.x.shape) <= math.prod(self.result.shape)
         fills_first &= any(stretch.kind is not StretchKind.COPY for axis in axes for stretch in axis.stretches)
         if fills_first:
             axes = [

@@ -6,9 +6,12 @@ Each level doubles the cells that a lane covers, by a lookup into its last two s
 from planewise._kernels.codes cimport *
 from planewise._kernels.loops.cells cimport *
 from planewise._kernels.loops.finish cimport Finisher, emitted
-from planewise._kernels.loops.sections cimport table_at
 from planewise._kernels.loops.vector cimport *
 from planewise._kernels.tasks cimport *
+
+
+cdef inline vec in_each_section(vec first) noexcept nogil:
+    return v_load_sections(<const char*>&first, 0, TABLE_BYTES)
 
 
 cdef inline vec descend(const Reducer* r, vec fresh, vec* earlier, const vec* tables, int levels) noexcept nogil:
@@ -28,7 +31,9 @@ cdef inline void cascade_rows(
     cdef CascadeTask task = given[0]
     cdef Block b = block[0]
     cdef vec padding = nothing(r).value, v
-    cdef vec beyond = v_load_sections(task.beyond, 0, TABLE_BYTES), head = table_at(task.tables, MOST_LOOKUPS)
+    cdef vec beyond = in_each_section(v_mask_from(task.cells % TABLE_BYTES))
+    cdef vec numbers = in_each_section(v_lane_numbers(U8)), head = v_add(numbers, v_bits(task.lag % TABLE_BYTES, U8), U8)
+    cdef int head_size = min(task.stop - task.lag, TABLE_BYTES)
     cdef vec tables[MOST_LOOKUPS]
     cdef vec earlier[MOST_LOOKUPS]
     cdef Py_ssize_t source_pair, target_pair, at, j, k
@@ -36,7 +41,7 @@ cdef inline void cascade_rows(
     cdef char* q
     cdef int level
     for level in range(levels):
-        tables[level] = v_keep(table_at(task.tables, level))
+        tables[level] = v_keep(v_add(numbers, v_bits(TABLE_BYTES - task.shifts[level], U8), U8))
     for k in range(b.outer.count):
         j = 0
         while j < b.inner.count:
@@ -59,7 +64,7 @@ cdef inline void cascade_rows(
                         break
                     v_store_sections(q + at, target_pair, v, TABLE_BYTES, TABLE_BYTES)
                 elif at + TABLE_BYTES > task.lag:
-                    v_store_sections(q + task.lag, target_pair, v_lookup(v, head, v, False), task.head, TABLE_BYTES)
+                    v_store_sections(q + task.lag, target_pair, v_lookup(v, head, v, False), head_size, TABLE_BYTES)
                     if at + TABLE_BYTES >= task.stop:
                         break
                 at += TABLE_BYTES

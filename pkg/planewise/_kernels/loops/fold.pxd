@@ -7,7 +7,7 @@ from planewise._kernels.loops.finish cimport Finisher, emit
 from planewise._kernels.loops.power cimport Exponent, power, split_exponent
 from planewise._kernels.loops.sections cimport Row, looked_up, table_at
 from planewise._kernels.loops.vector cimport *
-from planewise._kernels.tasks cimport MAX_TAPS, Block, FoldTask, source_at, target_at
+from planewise._kernels.tasks cimport Block, FoldTask, source_at, target_at
 
 
 cdef inline Cells fold_vector(

@@ -2,7 +2,7 @@
 #
 # Common ones also get loops for each small window. To keep the build quick, rare ones do not, and
 # the rarest source types share a loop that converts them as it goes. Each function returns
-# whether it has the loop that its task asks for.
+# whether the reduction is a common one for its task. Without a block, that is all that it does.
 
 from libc.stdint cimport int16_t, int32_t, int8_t, uint16_t, uint8_t
 
@@ -61,29 +61,37 @@ cdef inline Type wider(Type source) noexcept nogil:
     return F32 if is_float(source) else I16 if size_of(source) == 1 else I32
 
 
+cdef inline bint rolls(Type source, Prepare prepare, Operator op, Type result) noexcept nogil:
+    """Not with twins, nor what only a second pass would do."""
+    return op != BEST and op != TALLY and not (prepare == READY and (source != result or (op == SUM and source < F32)))
+
+
 cdef inline bint finishing(
     const Block* b, const any_task* task,
     Type source, Type lane, Prepare prepare, Operator op, Ending ending, Type result
 ) noexcept nogil:
+    if any_task is RollTask and not rolls(source, prepare, op, result):
+        return False
+    if any_task is CascadeTask and (prepare != READY or (op != MAX and op != MIN)):
+        return False
+    if b == NULL:
+        return True
     cdef Reducer r = reducer(&task.reading, source, lane, prepare, op)
     cdef Finisher f = finisher(task.reading.finishing, ending, lane, lane, result)
     f.may_root, f.norms, f.key = prepare != WIDEN, prepare == NORM, prepare if op == BEST else ORDER_KEY
     r.compares_floats = prepare == FLOAT_RANK and ending == FROM_KEYS
     if prepare == NORM and ending == MEAN:  # only squares have one
         r.flip, r.bias = v_bits(-1, lane), v_bits(0, lane)
-    if any_task is SweepTask:
-        sweep(&r, &f, b, task, True)
-    elif any_task is SlideTask:
-        slide(&r, &f, b, task, True)
+    if any_task is CascadeTask:
+        cascade(&r, &f, b, task)
     elif any_task is FoldTask:
         fold(&r, &f, b, task, True)
-    elif op == BEST or op == TALLY:
-        return False
-    elif any_task is CascadeTask:
-        if prepare == READY and op != SUM:
-            cascade(&r, &f, b, task)
-    else:
+    elif any_task is RollTask:
         roll(&r, &f, b, task)
+    elif any_task is SlideTask:
+        slide(&r, &f, b, task, True)
+    else:
+        sweep(&r, &f, b, task, True)
     return True
 
 
@@ -96,6 +104,8 @@ cdef inline bint common(
 cdef inline bint rare(
     const Block* b, const any_task* task, Type source, Type lane, Prepare prepare, Operator op
 ) noexcept nogil:
+    if b == NULL:
+        return False
     cdef Reducer r = reducer(&task.reading, source, lane, prepare, op)
     cdef Finisher f = finisher(NULL, AS_IS, lane, lane, lane)
     if any_task is SweepTask:
@@ -104,7 +114,7 @@ cdef inline bint rare(
         fold(&r, &f, b, task, False)
     elif any_task is SlideTask:
         slide(&r, &f, b, task, False)
-    return any_task is not RollTask
+    return False
 
 
 cdef bint maxima(const Block* b, const any_task* task, element* like) noexcept nogil:
@@ -121,6 +131,14 @@ cdef bint totals(const Block* b, const any_task* task, element* like) noexcept n
 
 cdef bint wider_totals(const Block* b, const any_task* task, element* like) noexcept nogil:
     return common(b, task, type_of(like), wider(type_of(like)), WIDEN, SUM)
+
+
+cdef bint long_totals(const Block* b, const any_task* task, element* like) noexcept nogil:
+    """Windows of so many bytes start with a fold."""
+    if any_task is FoldTask:
+        return common(b, task, type_of(like), I32, WIDEN, SUM)
+    else:
+        return rare(b, task, type_of(like), I32, WIDEN, SUM)
 
 
 cdef bint ranks(const Block* b, const any_task* task, element* like) noexcept nogil:
@@ -240,7 +258,7 @@ cdef bint sums(const Block* b, const any_task* task) noexcept nogil:
     if lane == I16:
         return rare(b, task, BOOL, I16, WIDEN, SUM)
     if source == U8 or source == I8:
-        return rare(b, task, U8, I32, WIDEN, SUM) if source == U8 else rare(b, task, I8, I32, WIDEN, SUM)
+        return long_totals(b, task, <uint8_t*>NULL) if source == U8 else long_totals(b, task, <int8_t*>NULL)
     return rare(b, task, source, I32, WIDEN, SUM)
 
 

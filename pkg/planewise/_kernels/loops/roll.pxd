@@ -145,58 +145,54 @@ cdef inline void roll_runs(
 
 cdef inline void roll_segment(
     const Reducer* r, const Finisher* f, Shape shape, Column* c, const SweepTask* sweep, const Segment* segment,
-    const char* p, char* q, bint pairs
+    const char* p, char* q, Loop planes
 ) noexcept nogil:
-    """If it `pairs` its sections, an odd last one is taken twice."""
-    cdef Py_ssize_t source_step = sweep.source_step * size_of(r.source), left = segment.count
-    cdef Py_ssize_t target_step = sweep.target_step * size_of(f.result)
-    cdef int t
+    """A vector of two sections takes two turns of the inner loop; an odd last one is taken twice."""
+    cdef Loop inner = Loop(segment.count, sweep.source_step * size_of(r.source), sweep.target_step * size_of(f.result))
+    cdef int pace = VECTOR_BYTES // TABLE_BYTES, t
+    cdef Py_ssize_t i, _
     for t in range(shape.kernel):
         c.tables[t] = v_keep(table_at(segment.tables, t))
     c.reach, c.lanes = segment.reach, segment.lanes
     p, q = p + segment.source * size_of(r.source), q + segment.target * size_of(f.result)
-    while True:
-        if pairs:
-            c.source_pair, c.target_pair = source_step * (left > 1), target_step * (left > 1)
-        roll_column(r, f, shape, c, p, q)
-        left -= 1 + pairs
-        if left <= 0:
-            break
-        p, q = p + (source_step << pairs), q + (target_step << pairs)
+    if inner.count == 1:
+        inner, planes = planes, inner
+    for _ in range(planes.count):
+        i = 0
+        while i < inner.count:
+            c.source_pair, c.target_pair = inner.source_step * (i + 1 < inner.count), inner.target_step * (i + 1 < inner.count)
+            roll_column(r, f, shape, c, p + i * inner.source_step, q + i * inner.target_step)
+            i += pace
+        p, q = p + planes.source_step, q + planes.target_step
 
 
 cdef inline void roll_planes(
     const Reducer* r, const Finisher* f, int kernel, int stride, const Block* block, const RollTask* task,
     const vec* divisors
 ) noexcept nogil:
-    """All the bands of some planes. A vector of two sections takes two planes, if it can."""
+    """The block's loops go over planes. Those of several bands go one at a time."""
     cdef const SweepTask* sweep = task.sweep
     cdef const Segment* segment
-    cdef const char* p = block.source
-    cdef char* q = block.target
+    cdef const char* p
+    cdef char* q
+    cdef Loop planes = block.inner
     cdef Py_ssize_t first = 0, k = 0, j = 0, i
-    cdef bint pairs
     cdef Column c
     c.source_step, c.target_step, c.ahead = task.source_step, task.target_step, task.reading.ahead
-    c.source_pair, c.target_pair = block.inner.source_step, block.inner.target_step
     while k < block.outer.count:
-        pairs = TABLE_BYTES < VECTOR_BYTES and j + 1 == block.inner.count
-        c.band, c.divisors = band_at(&task.whole, first, task.band), divisors
+        p, q = source_at(block, k, j) + first * stride * c.source_step, target_at(block, k, j) + first * c.target_step
+        c.band, planes.count = band_at(&task.whole, first, task.band), min(task.planes, block.inner.count - j)
         for i in range(sweep.segment_count):
-            segment = &sweep.segments[i]
+            segment, c.divisors = &sweep.segments[i], divisors + i * MOST_LOOKUPS
             if segment.reach * size_of(r.lane) > TABLE_BYTES:
-                roll_segment(r, f, Shape(kernel, stride, 2), &c, sweep, segment, p, q, pairs)
+                roll_segment(r, f, Shape(kernel, stride, 2), &c, sweep, segment, p, q, planes)
             else:
-                roll_segment(r, f, Shape(kernel, stride, 1), &c, sweep, segment, p, q, pairs)
-            c.divisors += MOST_LOOKUPS
+                roll_segment(r, f, Shape(kernel, stride, 1), &c, sweep, segment, p, q, planes)
         first += task.band
-        p, q = p + task.band * stride * c.source_step, q + task.band * c.target_step
         if first >= task.whole.windows:
-            first, j = 0, j + VECTOR_BYTES // TABLE_BYTES
-            if j >= block.inner.count:
-                j, k = 0, k + 1
-            p, q = source_at(block, k, j), target_at(block, k, j)
-            c.source_pair, c.target_pair = block.inner.source_step, block.inner.target_step
+            first, j = 0, j + planes.count
+        if j == block.inner.count:
+            j, k = 0, k + 1
 
 
 cdef inline void roll(const Reducer* r, const Finisher* given, const Block* block, const RollTask* task) noexcept nogil:

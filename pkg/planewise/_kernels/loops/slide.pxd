@@ -7,15 +7,20 @@ from planewise._kernels.codes cimport *
 from planewise._kernels.loops.cells cimport *
 from planewise._kernels.loops.finish cimport Finisher, emit
 from planewise._kernels.loops.vector cimport *
-from planewise._kernels.tasks cimport FEW_WINDOWS, MANY_WINDOWS, Block, SlideTask, source_at, target_at
+from planewise._kernels.tasks cimport Block, SlideTask, source_at, target_at
 
 
-cdef inline Cells cells_at(const Reducer* r, const char* p, Py_ssize_t tap, bint common) noexcept nogil:
-    return read(r, p, tap, VECTOR_BYTES // size_of(r.lane), common)
+ctypedef struct Width:
+    int lanes
+    bint whole  # a constant: whether those fill a vector, and their source type is a constant too
 
 
-cdef inline Cells pair_at(const Reducer* r, const char* p, Py_ssize_t tap, Py_ssize_t step, bint common) noexcept nogil:
-    return combine(r, cells_at(r, p, tap, common), cells_at(r, p, tap + step, common))
+cdef inline Cells cells_at(const Reducer* r, const char* p, Py_ssize_t tap, Width width) noexcept nogil:
+    return read(r, p, tap, width.lanes, width.whole)
+
+
+cdef inline Cells pair_at(const Reducer* r, const char* p, Py_ssize_t tap, Py_ssize_t step, Width width) noexcept nogil:
+    return combine(r, cells_at(r, p, tap, width), cells_at(r, p, tap + step, width))
 
 
 cdef inline Cells combine_before(const Reducer* r, Cells earlier, Cells total) noexcept nogil:
@@ -26,41 +31,43 @@ cdef inline Cells combine_before(const Reducer* r, Cells earlier, Cells total) n
 
 
 cdef inline void slide_vector(
-    const Reducer* r, const Finisher* f, const SlideTask* s, const char* p, char* q, int count, bint common
+    const Reducer* r, const Finisher* f, const SlideTask* s, const char* p, char* q, int count, Width width
 ) noexcept nogil:
     cdef Py_ssize_t tap = s.before * s.step, step = s.step
-    cdef Cells core = cells_at(r, p, tap, common), after = nothing(r)
+    cdef Cells core = cells_at(r, p, tap, width), after = nothing(r)
     cdef Cells windows[MANY_WINDOWS]
     cdef int left = s.core - 1, j
     while left >= 4:
-        after = combine(r, pair_at(r, p, tap + step, step, common), pair_at(r, p, tap + 3 * step, step, common))
+        after = combine(r, pair_at(r, p, tap + step, step, width), pair_at(r, p, tap + 3 * step, step, width))
         core = combine(r, core, after)
         tap, left = tap + 4 * step, left - 4
     while left:
         tap, left = tap + step, left - 1
-        core = combine(r, core, cells_at(r, p, tap, common))
+        core = combine(r, core, cells_at(r, p, tap, width))
 
-    windows[count - 1] = core
-    for j in range(1, count):
-        if j <= s.before:
-            core = combine_before(r, cells_at(r, p, (s.before - j) * step, common), core)
-        windows[count - 1 - j] = core
-    for j in range(count):
+    windows[MANY_WINDOWS - 1] = core
+    # The loops have a constant length even if the count is not one, which keeps the windows in registers.
+    for j in range(MANY_WINDOWS - 2, -1, -1):
+        if count - 1 - s.before <= j < count - 1:
+            core = combine_before(r, cells_at(r, p, (s.before - (count - 1 - j)) * step, width), core)
+        windows[j] = core
+    for j in range(MANY_WINDOWS):
+        if j >= count:
+            break
         if 1 <= j <= s.after:
-            core = cells_at(r, p, tap + j * step, common)
+            core = cells_at(r, p, tap + j * step, width)
             if j > 1:
                 core = combine(r, after, core)
             after = core
         if j and s.after:
             windows[j] = combine(r, windows[j], after)
-        emit(r, f, q + j * s.target_step, placed(r, windows[j], p), f.uniform, VECTOR_BYTES // size_of(r.lane), True)
+        emit(r, f, q + j * s.target_step, placed(r, windows[j], p), f.uniform, width.lanes, width.whole)
 
 
 cdef inline void slide_sets(
-    const Reducer* r, const Finisher* f, const Block* block, const SlideTask* task, int count, bint common
+    const Reducer* r, const Finisher* f, const Block* block, const SlideTask* task, int count, bint whole
 ) noexcept nogil:
-    """The run must be a vector or more."""
-    cdef int lanes = VECTOR_BYTES // size_of(r.lane)
+    cdef int lanes = VECTOR_BYTES // size_of(r.lane) if whole else min(VECTOR_BYTES // size_of(r.lane), block.run)
     cdef Py_ssize_t last = block.run - lanes, second = task.reading.second_lane, i, following, j, k, t
     cdef Block b = block[0]
     cdef SlideTask s = task[0]
@@ -74,7 +81,7 @@ cdef inline void slide_sets(
                 if unlikely(s.reading.ahead):  # the taps that the set before did not read
                     for t in range(s.core - 1, s.core + count - 1):
                         v_prefetch(p + i * size_of(r.source) + (s.before + t) * s.step + 512)
-                slide_vector(r, f, &s, p + i * size_of(r.source), q + i * size_of(r.lane), count, common)
+                slide_vector(r, f, &s, p + i * size_of(r.source), q + i * size_of(r.lane), count, Width(lanes, whole))
                 if i == last:
                     break
                 i, following = min(following, last), following + lanes
@@ -84,9 +91,9 @@ cdef inline void slide(
     const Reducer* r, const Finisher* f, const Block* block, const SlideTask* task, bint common
 ) noexcept nogil:
     """Only a `common` reduction gets loops for small windows."""
-    if not common:
+    if not common or block.run * size_of(r.lane) < VECTOR_BYTES:
         slide_sets(r, f, block, task, task.windows, False)
     elif task.windows == FEW_WINDOWS:
-        slide_sets(r, f, block, task, FEW_WINDOWS, common)
+        slide_sets(r, f, block, task, FEW_WINDOWS, True)
     else:
-        slide_sets(r, f, block, task, MANY_WINDOWS, common)
+        slide_sets(r, f, block, task, MANY_WINDOWS, True)

@@ -6,7 +6,7 @@ from planewise._kernels.loops.finish cimport Finisher, divisor_for, emit_section
 from planewise._kernels.loops.fold cimport prefetch
 from planewise._kernels.loops.sections cimport Row, look_up, looked_up, read_section, table_at
 from planewise._kernels.loops.vector cimport *
-from planewise._kernels.tasks cimport MOST_LOOKUPS, Block, Loop, Segment, SweepTask
+from planewise._kernels.tasks cimport Block, Loop, Segment, SweepTask
 
 
 # The constants of a loop. One with `few` lookups keeps its tables in registers, and
@@ -49,7 +49,7 @@ cdef inline Cells best_in_order(
     """Look up each row in turn. No tie then needs its positions, and those are the same for every section."""
     cdef int section = TABLE_BYTES // size_of(r.lane), row, t
     cdef vec numbers = v_lane_numbers(r.lane)
-    cdef Cells total = nothing(r), found
+    cdef Cells total = nothing(r), of_row = total, found
     cdef Row near
     for row in range(shape.rows):
         near.low = near.high = read_section(r, p, taps[row], step, section, True)
@@ -58,9 +58,12 @@ cdef inline Cells best_in_order(
         near.low.twin, near.high.twin = v_add(near.low.twin, numbers, r.lane), v_add(near.high.twin, numbers, r.lane)
         for t in range(shape.lookups):
             found = look_up(r, near, tables[t], shape.sections, False)
-            if row or t:
-                found = combine(r, total, found)
-            total = found
+            if t:
+                found = combine(r, of_row, found)
+            of_row = found
+        if row:
+            of_row = combine(r, total, of_row)
+        total = of_row
     total.twin = v_add(total.twin, v_bits(<size_t>(p - r.origin) // size_of(r.source), r.lane), r.lane)
     total.twin = across_sections(r, total.twin, step)
     return total

@@ -2,7 +2,6 @@
 
 from cpython.pycapsule cimport PyCapsule_New
 from libc.stdint cimport uint64_t
-from libc.string cimport memset
 
 from planewise._kernels.codes cimport *
 from planewise._kernels.loops.finish cimport finish, finish_wide_mean, number
@@ -34,18 +33,14 @@ cdef void cascade_loop(const Block* b, const void* task) noexcept nogil:
     reduce(b, <const CascadeTask*>task)
 
 
-cdef Block EMPTY = Block(NULL, NULL, Loop(0, 0, 0), Loop(0, 0, 0), 1)
-
-
-cdef bint can_roll(const Recipe* recipe) noexcept nogil:
-    cdef RollTask task
-    memset(&task, 0, sizeof(task))
-    task.reading.recipe = recipe
-    return reduce(&EMPTY, <const RollTask*>&task)
-
-
-cdef bint can_finish(const FoldTask* task) noexcept nogil:
-    return reduce(&EMPTY, task)
+cdef bint has_loop(Method method, const Reading* reading) noexcept nogil:
+    if method == ROLL:
+        return reduce(NULL, <const RollTask*>reading)
+    if method == CASCADE:
+        return reduce(NULL, <const CascadeTask*>reading)
+    if method == SWEEP:
+        return reduce(NULL, <const SweepTask*>reading)
+    return reduce(NULL, <const FoldTask*>reading)
 
 
 cdef inline void finish_integer_lanes(const Block* b, const FinishTask* task, Type lane) noexcept nogil:
@@ -164,6 +159,6 @@ cdef void scatter_loop(ScatterTask* task, char* target, uint64_t start, uint64_t
 
 cdef Loops loops = Loops(
     VECTOR_BYTES, TABLE_BYTES, fold_loop, slide_loop, sweep_loop, roll_loop, cascade_loop, finish_loop, number_loop,
-    copy_loop, fill_loop, shuffle_loop, frame_loop, can_finish, can_roll, index_range_loop, scatter_loop,
+    copy_loop, fill_loop, shuffle_loop, frame_loop, has_loop, index_range_loop, scatter_loop,
 )
 capsule = PyCapsule_New(&loops, "planewise.loops", NULL)

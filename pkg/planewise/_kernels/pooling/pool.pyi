@@ -1,9 +1,10 @@
 from typing import Any
 
+from planewise._kernels.codes import Method
 from planewise._kernels.job import Job
 from planewise._kernels.pooling.sweeps import SweepTables
 
-def can_finish(recipe: dict[str, Any], finish: dict[str, Any]) -> bool: ...
+def has_loop(method: Method, recipe: dict[str, Any], finish: dict[str, Any] | None = None) -> bool: ...
 
 class PoolJob(Job):
     def __init__(

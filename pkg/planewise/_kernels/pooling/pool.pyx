@@ -2,16 +2,17 @@
 
 cimport cython
 from libc.stdint cimport int64_t
-from libc.string cimport memset
 
 from planewise._kernels.codes cimport *
 from planewise._kernels.job cimport Arrays, Job
 from planewise._kernels.machine cimport loops
 from planewise._kernels.nest cimport Nest, build_nest, walk_loops
+from planewise._kernels.pooling.folding cimport fold_line
 from planewise._kernels.pooling.geometry cimport *
-from planewise._kernels.pooling.passes cimport Context, Pass, Work, fold_line, run_pass
+from planewise._kernels.pooling.passes cimport run_pass
 from planewise._kernels.pooling.sweeps cimport SweepTables
-from planewise._kernels.tasks cimport Finish, FinishTask, FoldTask, IndexTask, Loop, Recipe
+from planewise._kernels.pooling.work cimport Context, Pass, Work
+from planewise._kernels.tasks cimport Finish, FinishTask, IndexTask, Loop, Reading, Recipe
 from planewise._kernels.transfer cimport Mover, copy
 
 
@@ -48,17 +49,16 @@ ctypedef struct PoolPlan:
     Py_ssize_t tile_bytes  # of a whole tile in lanes
 
 
-def can_finish(Recipe recipe, Finish finish):
-    """Whether folds and sweeps by this recipe have loops that finish too."""
-    cdef FinishTask finishing = FinishTask(&recipe, &finish, 1, False, NULL, 0, NULL, NULL)
-    cdef FoldTask task
-    memset(&task, 0, sizeof(task))
-    task.reading.recipe, task.reading.finishing = &recipe, &finishing
-    return loops.can_finish(&task)
-
-
-def can_roll(Recipe recipe):
-    return loops.can_roll(&recipe)
+def has_loop(Method method, Recipe recipe, dict finish=None):
+    """Whether a pass by this recipe has all its quick loops; given a finish, whether they apply that too."""
+    cdef Finish ending
+    cdef FinishTask finishing
+    cdef Reading reading
+    reading.recipe, reading.finishing = &recipe, NULL
+    if finish is not None:
+        ending = finish
+        finishing.finish, reading.finishing = &ending, &finishing
+    return loops.has_loop(method, &reading)
 
 
 @cython.final

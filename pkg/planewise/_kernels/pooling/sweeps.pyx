@@ -8,11 +8,11 @@ import numpy as np
 
 from libc.string cimport memcpy, memset
 
-from planewise._kernels.codes cimport size_of
+from planewise._kernels.codes cimport MOST_LOOKUPS, UNUSED, size_of
 from planewise._kernels.machine cimport loops
 from planewise._kernels.nest cimport walk_loops
 from planewise._kernels.pooling.geometry cimport Group, group_at
-from planewise._kernels.tasks cimport MAX_SEGMENTS, MOST_LOOKUPS, UNUSED, Block, BlockLoop, Loop, source_at, target_at
+from planewise._kernels.tasks cimport MAX_SEGMENTS, Block, BlockLoop, Loop, source_at, target_at
 
 
 # Each segment goes over all the rows of a call, so those must stay in the first cache.

@@ -85,7 +85,11 @@ OPERATION void v_store(void *p, vec v) { *(unaligned_vec *)p = v; }
 OPERATION vec v_lane_numbers(Type t) {
     static const int32_t narrow[16] = {0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15};
     static const int64_t wide[8] = {0, 1, 2, 3, 4, 5, 6, 7};
-    return size_of(t) == 4 ? v_load(narrow) : v_load(wide);
+    static const int64_t bytes[8] = {
+        0x0706050403020100, 0x0f0e0d0c0b0a0908, 0x1716151413121110, 0x1f1e1d1c1b1a1918,
+        0x2726252423222120, 0x2f2e2d2c2b2a2928, 0x3736353433323130, 0x3f3e3d3c3b3a3938,
+    };
+    return t == U8 ? v_load(bytes) : size_of(t) == 4 ? v_load(narrow) : v_load(wide);
 }
 
 OPERATION vec v_mask_from(int byte) {

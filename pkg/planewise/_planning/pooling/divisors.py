@@ -7,10 +7,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from planewise._kernels.codes import Ending, Method, Type
+from planewise._kernels.codes import MAX_TAPS, Ending, Method, Type
 from planewise._planning.pooling.arithmetic import Finish, dtype_of
 from planewise._planning.pooling.axes import AXES, CHANNEL, WIDTH, Axis
-from planewise._planning.pooling.methods import MAX_TAPS, Pass
+from planewise._planning.pooling.methods import Pass
 from planewise._planning.window import Window
 
 _MOST_TABLE_BYTES = 64 << 10

@@ -4,18 +4,19 @@ import math
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-from planewise._kernels.codes import Ending, Method, Operator, Prepare, Type
+from planewise._kernels.codes import MAX_TAPS, Ending, Method, Operator, Prepare, Type
 from planewise._kernels.machine import TABLE_BYTES, VECTOR_BYTES
-from planewise._kernels.pooling.pool import PoolJob, can_finish, can_roll
+from planewise._kernels.pooling.pool import PoolJob, has_loop
 from planewise._kernels.pooling.sweeps import SweepTables
 from planewise._planning.layout import dense_strides
 from planewise._planning.pooling.arithmetic import Finish, Recipe, dtype_of, size_of
 from planewise._planning.pooling.axes import BATCH, CHANNEL, DEPTH, HEIGHT, PLANE, WIDTH, Axis
 from planewise._planning.pooling.divisors import divide
-from planewise._planning.pooling.methods import MAX_TAPS, Pass, Reading, choose_passes, has_edges
+from planewise._planning.pooling.methods import Pass, Reading, choose_passes, has_edges
 from planewise._planning.pooling.tiles import Tiling, cut_for_sharing, cut_into_tiles
 from planewise._planning.window import Window
 
+_PILES_BYTES = 64 << 10  # for the parts of a whole pixel, be its tiles joined
 _READ_COSTS = {Prepare.READY: 0.0, Prepare.NORM: 0.3, Prepare.FLOAT_RANK: 1.5, Prepare.POWER: 20}
 
 
@@ -48,29 +49,22 @@ def make_job(
     # A dense source gives positions by its addresses; without those, long runs are enough.
     staged = placement.swapped or not (placement.dense_source or (not positioned and _has_runs(axes, item_size)))
     sums_reals = recipe.lane in (Type.F32, Type.F64) and recipe.operator in (Operator.SUM, Operator.TALLY)
-    adds = recipe.operator in (Operator.SUM, Operator.TALLY)
-    source = Reading(_READ_COSTS.get(recipe.prepare, 1), can_roll(recipe._asdict()))
-    scratch = Reading(0, can_roll(_ready(recipe)._asdict()))
-    passes = choose_passes(windows, lane_size, source, scratch, adds=adds, sums_reals=sums_reals)
+    passes = choose_passes(windows, lane_size, _reading(recipe), _reading(_ready(recipe)), sums_reals=sums_reals)
     tiling = cut_into_tiles(windows, passes, lane_size, staged=staged)
-    if not tiling.whole:  # half a tile may lack any number of rows
-        passes = [
-            step._replace(method=Method.SWEEP if step.sweeps else Method.FOLD) if step.method is Method.ROLL else step
-            for step in passes
-        ]
+    if not tiling.whole and passes[-1].method is Method.ROLL:  # half a tile may lack any number of rows
+        passes[-1] = passes[-1]._replace(method=Method.SWEEP if passes[-1].sweeps else Method.FOLD)
 
     fusible = placement.dense_results and _has_finishing_loop(windows, passes, tiling, recipe, finish)
     if positioned:  # such a loop writes positions as they are, so a tile must keep to one item
         one_item = tiling.tile[PLANE] == 1 or axes[PLANE].space_step != 0
         fusible = fusible and numbering.as_in_memory and one_item and not staged
     division = divide(axes, tiling.tile, finish, divisor, passes[-1] if fusible else None)
+    piles = tiling.whole and not staged and _piles(windows, recipe, tiling)
     direct = division.fused or (finish.ending is Ending.AS_IS and placement.dense_results)
-    piles = not staged and tiling.whole and _piles(windows, recipe, tiling)
-    if direct and tiling.whole and not (staged or positioned):
-        if piles:
-            tiling = tiling._replace(joined_axis=CHANNEL)
-        elif _goes_in_order(windows, passes):
-            tiling = cut_for_sharing(windows, tiling)
+    if direct and piles:
+        tiling = tiling._replace(joined_axis=CHANNEL)
+    elif direct and tiling.whole and not (staged or positioned) and _goes_in_order(windows, passes):
+        tiling = cut_for_sharing(windows, tiling)
     positions = dense_strides([axis.extent for axis in axes], 1)
     return PoolJob(
         name=_describe(passes, recipe, channels, staged, division.fused),
@@ -95,7 +89,7 @@ def make_job(
         tables=_tables(passes[-1], axes[WIDTH], channels, recipe),
         divisors=division.table,
         tiles=tiling.tiles,
-        scratch_bytes=tiling.scratch_bytes + piles * (64 << 10),
+        scratch_bytes=tiling.scratch_bytes + piles * _PILES_BYTES,
         nanoseconds=_nanoseconds(windows, passes, recipe, finish),
     )
 
@@ -103,6 +97,13 @@ def make_job(
 def _ready(recipe: Recipe) -> Recipe:
     """The recipe of the passes after the first."""
     return recipe._replace(source=recipe.lane, prepare=Prepare.READY)
+
+
+def _reading(recipe: Recipe) -> Reading:
+    quick = {method for method in (Method.ROLL, Method.CASCADE, Method.COLLAPSE) if has_loop(method, recipe._asdict())}
+    if recipe.operator in (Operator.BEST, Operator.TALLY):
+        quick.discard(Method.COLLAPSE)  # its quick loop has no twins
+    return Reading(_READ_COSTS.get(recipe.prepare, 1), quick)
 
 
 def _piles(windows: Sequence[Window], recipe: Recipe, tiling: Tiling) -> bool:
@@ -121,7 +122,7 @@ def _piles(windows: Sequence[Window], recipe: Recipe, tiling: Tiling) -> bool:
 def _goes_in_order(windows: Sequence[Window], passes: Sequence[Pass]) -> bool:
     """Whether the one pass takes a tile of any size through the cache just once, with no scratch memory."""
     plain = not any(has_edges(window) or window.taps > 4 for window in windows)
-    return len(passes) == 1 and (passes[0].method is Method.ROLL or (passes[0].method in (Method.FOLD, Method.SWEEP) and plain))
+    return len(passes) == 1 and passes[0].method in (Method.ROLL, *(Method.FOLD, Method.SWEEP) * plain)
 
 
 def _has_finishing_loop(
@@ -133,7 +134,7 @@ def _has_finishing_loop(
         tiling.whole
         and passes[-1].stop_axis == max(step.stop_axis for step in passes)
         and passes[-1].method in (Method.FOLD, Method.SWEEP, Method.ROLL, Method.CASCADE)
-        and can_finish(reads._asdict(), finish._asdict())
+        and has_loop(passes[-1].method, reads._asdict(), finish._asdict())
     )
 
 

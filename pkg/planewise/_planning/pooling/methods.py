@@ -1,21 +1,20 @@
 """The choice of passes. Costs are rough counts of cycles, good only for telling methods apart."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from typing import NamedTuple
 
-from planewise._kernels.codes import Method
+from planewise._kernels.codes import FEW_WINDOWS, MANY_WINDOWS, MAX_TAPS, MOST_FOLDED_ROWS, MOST_LOOKUPS, Method
 from planewise._kernels.machine import TABLE_BYTES, VECTOR_BYTES
 from planewise._planning.pooling.axes import CHANNEL, DEPTH, HEIGHT, WIDTH
 from planewise._planning.window import Window, ceil_divide
 
-MAX_TAPS = 16
-_MOST_LOOKUPS = 5
 _MOST_SWEPT_ROWS = 4
 _CALL = 40  # to set up one vector loop
-_TILE_BYTES = 48 << 10
+_BYTES_PER_CALL = 48 << 10  # about what a vector loop is given at once
 _MOST_TABLE_BYTES = 1 << 19
-_BAND_BYTES = 8 << 10
+_BAND_BYTES = 8 << 10  # of the source, which a roll goes over once for each column
+_ROLLS = ((3, 1), (3, 2), (5, 1))  # the kernels and strides that have loops
 
 
 class Pass(NamedTuple):
@@ -25,7 +24,8 @@ class Pass(NamedTuple):
     cost: float = 0  # for one line along the axis, with all that is inside it
     pixels: int = 0  # to a section of a sweep, or of the one that ends a ladder
     loads: float = 0  # of each row that a sweep folds; 0 if it cannot, as its lookups share none
-    band: int = 0  # the rows of results that it takes at once, if it rolls
+    band: int = 0  # the most rows of results that a roll takes at once
+    by_fours: bool = False  # whether a collapse may take four windows at once
 
     @property
     def sweeps(self) -> bool:
@@ -62,7 +62,7 @@ def _fold(axis: int, window: Window, pixel: int, lines: float) -> Pass:
 
 def slide_windows(window: Window) -> int:
     """How many windows a slide takes at once."""
-    return 8 if min(window.kernel, window.outputs) >= 8 else 4
+    return MANY_WINDOWS if min(window.kernel, window.outputs) >= MANY_WINDOWS else FEW_WINDOWS
 
 
 def _slide(axis: int, window: Window, pixel: int, lines: float) -> Pass:
@@ -114,7 +114,7 @@ def _sweeps(window: Window, pixel: int, lines: float) -> list[Pass]:
 def _cascades(window: Window, pixel: int, *, copied: bool) -> list[Pass]:
     levels = (window.kernel - 1).bit_length()
     longest = max(1 << levels >> 2, window.kernel - (1 << levels >> 1)) * window.dilation * pixel
-    if window.stride > 1 or window.bins or not 3 <= levels <= _MOST_LOOKUPS or longest > TABLE_BYTES:
+    if window.stride > 1 or window.bins or not 3 <= levels <= MOST_LOOKUPS or longest > TABLE_BYTES:
         return []
     sections = ceil_divide((window.reach(window.outputs) - window.before) * pixel, TABLE_BYTES)
     turns = sections * max(TABLE_BYTES / VECTOR_BYTES, 0.7)
@@ -129,11 +129,11 @@ def _options(axis: int, windows: Sequence[Window], lane_size: int, sums_reals: b
     window = windows[axis]
     pixel = _pixel(axis, windows, lane_size)
     outer = math.prod(earlier.outputs for earlier in windows[1:axis])
-    lines = max(min(outer, _TILE_BYTES / (window.size * pixel)), 1)
+    lines = max(min(outer, _BYTES_PER_CALL / (window.size * pixel)), 1)
     # Slides and sweeps add in a row, and a long row of additions would lose accuracy.
     longest = 33 if sums_reals else 64
     options = [_fold(axis, window, pixel, lines)]
-    if window.stride == window.dilation == 1 and not window.bins and pixel >= VECTOR_BYTES:
+    if window.stride == window.dilation == 1 and not window.bins and (pixel >= VECTOR_BYTES or axis < WIDTH):
         options += [_slide(axis, window, pixel, lines)] * (4 <= window.kernel <= longest)
     if window.taps > 6 and not window.bins and window.outputs > 1:
         options.append(_ladder(axis, window, pixel))
@@ -150,26 +150,25 @@ def _pixel(axis: int, windows: Sequence[Window], lane_size: int) -> int:
 
 
 def _rolled(last: Pass, option: Pass, windows: Sequence[Window], lane_size: int, read_cost: float) -> Pass | None:
-    """The same as a roll, if that can be."""
+    """A roll that does both, if that can be. Its cost is what it adds to the last one's."""
     rows, window, pixel = windows[HEIGHT], windows[WIDTH], _pixel(WIDTH, windows, lane_size)
     if (last.first_axis, option.first_axis) != (HEIGHT, WIDTH) or rows.bins or rows.dilation > 1:
         return None
     lacking = max(rows.before, rows.cells(rows.outputs - 1).stop - rows.size)
-    if (rows.kernel, rows.stride) not in ((3, 1), (3, 2), (5, 1)) or window.taps > rows.kernel or 2 * lacking > rows.kernel:
-        return None
-    if option.loads:
-        cost = option.cost + option.loads * rows.stride * (1 + read_cost)
-    elif option.method is Method.FOLD and rows.kernel == 3 and pixel >= VECTOR_BYTES and not window.bins:
-        cost = option.cost * (rows.stride + 0.5) * (0.5 + read_cost) * window.taps / (window.taps + 1)
-    else:
+    if (rows.kernel, rows.stride) not in _ROLLS or window.taps > rows.kernel or lacking > rows.kernel // 2:
         return None
     size = lane_size * math.prod(each.size for each in windows)
     if option.loads:
+        cost = 0.6 * option.cost + option.loads * rows.stride * (1 + read_cost)
         band = max(_BAND_BYTES // (window.size * pixel * rows.stride), 8 // rows.stride)
+    elif option.method is not Method.FOLD or rows.kernel > 3 or pixel < VECTOR_BYTES or window.bins:
+        return None
     elif size > 16 << 20 and rows.stride == 2:  # from main memory, fewer streams beat fewer loads
         return None
-    else:  # each row is a stream, and the further the cache the fewer it can follow
-        band = 6 if size <= 512 << 10 or (read_cost >= 1 and rows.stride == 1) else 4
+    else:
+        cost = option.cost * (rows.stride + 0.5) * (0.5 + read_cost) * window.taps / (window.taps + 1)
+        # Each row is a stream, and prefetchers follow only so many.
+        band = MOST_FOLDED_ROWS if size <= 512 << 10 or rows.stride == 1 else 4
     return option._replace(method=Method.ROLL, first_axis=HEIGHT, cost=cost - last.cost / rows.outputs, band=band)
 
 
@@ -197,11 +196,19 @@ class Reading(NamedTuple):
     """What a pass can do with the cells that it reads."""
 
     cost: float  # of making a lane of each
-    has_all_loops: bool  # rolls and cascades among them
+    quick: Container[Method]  # the methods that have all their loops
+
+
+def _joins(last: Pass, options: Sequence[Pass], windows: Sequence[Window], lane_size: int, reads: Reading) -> list[Pass]:
+    """The options as part of the last pass. Where a roll can be, it beats a plain join."""
+    for join in (_rolled, _joined) if Method.ROLL in reads.quick else (_joined,):
+        if joins := [joined for option in options if (joined := join(last, option, windows, lane_size, reads.cost))]:
+            return joins
+    return []
 
 
 def choose_passes(
-    windows: Sequence[Window], lane_size: int, source: Reading, scratch: Reading, *, adds: bool, sums_reals: bool
+    windows: Sequence[Window], lane_size: int, source: Reading, scratch: Reading, *, sums_reals: bool
 ) -> list[Pass]:
     """Outer axes go first: they read long runs, and leave less for the costlier work across lanes."""
     passes = [COPY] * (source.cost > 10)
@@ -209,16 +216,10 @@ def choose_passes(
         if windows[axis].is_identity:
             continue
         options = _options(axis, windows, lane_size, sums_reals)
-        if axis == WIDTH and scratch.has_all_loops and not adds:
+        if axis == WIDTH and Method.CASCADE in scratch.quick:
             options += _cascades(windows[axis], _pixel(axis, windows, lane_size), copied=not passes)
         if passes and passes[-1] is not COPY:
-            last, reading = passes[-1], source if len(passes) == 1 else scratch
-            rolled = [_rolled(last, option, windows, lane_size, reading.cost) for option in options]
-            # Where a roll can be, it beats the plain join.
-            joined = rolled
-            if not (reading.has_all_loops and any(rolled)):
-                joined = [_joined(last, option, windows, lane_size, reading.cost) for option in options]
-            options += [option for option in joined if option]
+            options += _joins(passes[-1], options, windows, lane_size, source if len(passes) == 1 else scratch)
         best = min(options, key=_preference)
         if best.first_axis < axis:
             last = passes.pop()
@@ -226,8 +227,8 @@ def choose_passes(
             best = best._replace(cost=max(last.cost + best.cost * lines, last.cost / 2))
         elif best.method in (Method.SWEEP, Method.CASCADE) and not best.loads and not passes:
             passes.append(COPY)  # such a pass reads only scratch memory
-        if best.method is Method.COLLAPSE and (scratch if passes else source).has_all_loops:
-            best = best._replace(band=4)
+        elif best.method is Method.COLLAPSE:
+            best = best._replace(by_fours=Method.COLLAPSE in (scratch if passes else source).quick)
         passes.append(best)
     # A pass that skips most of its cells goes early, so that the others need not reduce those.
     skipping = [

@@ -8,10 +8,10 @@ import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from planewise._kernels.codes import Method
+from planewise._kernels.codes import MAX_TAPS, Method
 from planewise._planning.operation import even_shares
 from planewise._planning.pooling.axes import AXES, BATCH, CHANNEL, DEPTH, HEIGHT, PLANE, WIDTH
-from planewise._planning.pooling.methods import MAX_TAPS, Pass, slide_windows
+from planewise._planning.pooling.methods import Pass, slide_windows
 from planewise._planning.window import Window, ceil_divide
 
 _TILE_BYTES = 64 << 10  # between two passes; smaller tiles lose more to set-up than they gain in cache
