@@ -56,6 +56,24 @@ def test_negative_widths_crop_first(mode):
             check(pw.pad, [x], options, reference.pad(x, **options), rng)
 
 
+@pytest.mark.parametrize("dtype", ["uint8", "float16", "float32"])
+@pytest.mark.parametrize("channels", [1, 3])
+def test_framed_rows_of_every_length(channels, dtype):
+    rng, framed = np.random.default_rng(channels), 0
+    for width in range(1, 140):
+        x = cases.values(rng, (2, width, channels), dtype)
+        edges = tuple(rng.integers(0, 6, 2).tolist())
+        options = {"pad_width": ((1, 0), edges, (0, 0)), "mode": cases.pick(rng, MODES)}
+        check(pw.pad, [x], options, np.pad(x, **options), rng)
+        framed += "framed" in repr(pw.plan(pw.pad, x, **options))
+
+        stride = int(rng.integers(2, 6))
+        expected = np.zeros((3, (width - 1) * stride + 1 + sum(edges), channels), dtype)
+        expected[::2, edges[0] :: stride][:, :width] = x
+        check(pw.zero_upsample, [x], {"stride": (2, stride), "padding": (0, edges), "layout": "HWC"}, expected, rng)
+    assert framed
+
+
 @pytest.mark.parametrize(
     "width", [1, (1,), (1, 2), ((1, 2),), ((1,), (2,)), [[1, 2], [3, 4]], np.array([[1, 0], [0, 2]]), np.uint8(2)]
 )

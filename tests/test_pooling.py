@@ -3,7 +3,9 @@
 import numpy as np
 import pytest
 
+import planewise as pw
 from planewise._kernels.codes import Method
+from planewise._planning.pooling import tiles
 from support import cases, memory
 
 
@@ -44,6 +46,83 @@ def test_strides_that_skip_most_cells(function):
         kernel, stride = zip((5, 1), cases.pick(rng, [(9, 2), skips[0]]), skips[1], strict=True)
         options = {"layout": "DHWC", "kernel_size": kernel, "stride": stride, "padding": "same"}
         cases.check_pooling(function, x, options | cases.options_for(rng, function, x.dtype), rng, memory.FORMS)
+
+
+def check_by(kernel, function, x, options, rng, forms=("dense",)):
+    """Check a call, and tell whether its plan names that kernel."""
+    cases.check_pooling(function, x, options, rng, forms)
+    return kernel in repr(pw.plan(getattr(pw, function), x, **options))
+
+
+@pytest.mark.usefixtures("tile_sizes")
+@pytest.mark.parametrize("dtype", cases.FIRST_CLASS, ids=str)
+@pytest.mark.parametrize(("kernel", "stride"), [(3, 1), (3, 2), (5, 1)])
+def test_rolls_over_every_kind_of_edge(kernel, stride, dtype, any_method):
+    any_method(Method.ROLL)
+    rolled = 0
+    for seed in cases.seeds(24):
+        rng = np.random.default_rng([seed, kernel, stride, 500])
+        function = cases.pick(rng, ["max_pool", "min_pool", "avg_pool", "avg_pool", "l2_pool", "sum_pool"])
+        layout, channels = cases.pick(rng, [("NCHW", 1), ("NCHW", 5), ("NHWC", 3), ("NHWC", 64), ("NHWC", 107)])
+        sizes = {"N": 2, "C": channels, "H": rng.integers(kernel, 15), "W": cases.pick(rng, [5, 17, 35, 70])}
+        padding = [tuple(map(int, rng.integers(0, kernel // 2 + 1, 2))) for _ in "HW"]
+        if rng.integers(3) == 0:  # so few rows that a window lacks some at both ends
+            sizes["H"], padding[0] = rng.integers(1, kernel), (kernel // 2,) * 2
+        x = cases.values(rng, tuple(int(sizes[axis]) for axis in layout), dtype)
+        options = {"layout": layout, "kernel_size": (kernel, int(rng.integers(2, kernel + 1)) | 1), "padding": padding}
+        options |= cases.options_for(rng, function, x.dtype) | {"stride": stride, "nan_policy": "propagate"}
+        options = {name: value for name, value in options.items() if name not in ("return_indices", "index_space")}
+        rolled += check_by("roll", function, x, options, rng, ("dense", "dense", "crop"))
+    assert rolled or tiles._MOST_BYTES < 4096  # such tiles are halved, and do not roll
+
+
+@pytest.mark.usefixtures("tile_sizes")
+@pytest.mark.parametrize("dtype", cases.FIRST_CLASS, ids=str)
+def test_cascades_of_every_width(dtype, any_method):
+    any_method(Method.CASCADE)
+    rng, cascaded = np.random.default_rng(600), 0
+    for kernel in range(5, 33):
+        x = cases.values(rng, (5, cases.pick(rng, [1, 3, 19, 64, 150]), cases.pick(rng, [1, 1, 2, 3])), dtype)
+        before = int(rng.integers(max(kernel - x.shape[1], 0), kernel))
+        padding = [(1, 0), (before, int(rng.integers(kernel)))]
+        options = {"layout": "HWC", "kernel_size": (2, kernel), "stride": 1, "padding": padding}
+        cascaded += check_by("cascade", cases.pick(rng, ["max_pool", "min_pool"]), x, options, rng)
+    assert cascaded
+
+
+@pytest.mark.parametrize("dtype", cases.FIRST_CLASS, ids=str)
+@pytest.mark.parametrize("layout", ["NCHW", "NHWC"])
+@pytest.mark.parametrize("function", ["avg_pool", "max_pool", "sum_pool"])
+def test_global_pools_of_many_channels(function, layout, dtype):
+    rng = np.random.default_rng(700)
+    for height, width, channels in [(7, 7, 2051), (4, 4, 5), (1, 17, 300), (5, 7, 1024), (6, 6, 4), (14, 14, 261), (30, 31, 24)]:
+        shape = (2, channels, height, width) if layout == "NCHW" else (2, height, width, channels)
+        cases.check_pooling(function, cases.values(rng, shape, dtype), {"layout": layout, "kernel_size": "global"}, rng)
+
+
+@pytest.mark.parametrize("dtype", cases.FIRST_CLASS, ids=str)
+@pytest.mark.parametrize(("layout", "shape"), [("NCHW", (2, 37, 45, 51)), ("HW", (433, 801)), ("NHWC", (2, 41, 39, 96))])
+@pytest.mark.parametrize(("kernel", "stride", "padding"), [(2, 2, 0), (3, 3, 0), (3, 1, 1), (3, 2, 1), (5, 1, 2)])
+def test_threads_that_join_their_tiles(kernel, stride, padding, layout, shape, dtype):
+    rng = np.random.default_rng(800)
+    options = {"layout": layout, "kernel_size": kernel, "stride": stride, "padding": padding}
+    x = cases.values(rng, shape, dtype)
+    for function in (pw.max_pool, pw.avg_pool):
+        results = set()
+        for threads in (1, 2, 7):
+            pw.set_num_threads(threads)
+            results.add(function(x, **options).tobytes())
+        assert len(results) == 1
+
+
+@pytest.mark.parametrize("dtype", cases.FIRST_CLASS, ids=str)
+@pytest.mark.parametrize("function", ["avg_pool", "l2_pool", "max_pool"])
+def test_long_folds_that_an_edge_makes_short(function, dtype, any_method):
+    any_method(Method.FOLD)
+    rng = np.random.default_rng(900)
+    options = {"layout": "WC", "kernel_size": 21, "padding": 10}
+    options |= {"return_indices": True} if function == "max_pool" else {"divisor": "kernel"}
+    cases.check_pooling(function, cases.values(rng, (70, 40), dtype), options, rng)
 
 
 def test_windows_whose_folds_could_merge_into_one_run(any_method):

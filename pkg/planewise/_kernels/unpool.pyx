@@ -99,6 +99,8 @@ cdef class UnpoolJob(Job):
         cdef ScatterTask task
         cdef Reach reach
         task.fill, task.spread = self.mover.task.fill, plan.target_size * plan.item_size // plan.segment_size + 1
+        if loops.vector_bytes < 32:  # the C library fills more quickly
+            task.spread = 0
         for piece in range(self.tasks[0]):
             reach = (<Reach*>arrays.shared)[piece]
             if reach.stop <= start or reach.start >= stop:

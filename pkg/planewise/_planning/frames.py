@@ -1,65 +1,66 @@
 """Frames: the tables by which one loop writes whole short rows, with their borders and gaps."""
 
-from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
-from planewise._kernels.codes import StretchKind
+from planewise._kernels.codes import UNUSED
 from planewise._kernels.machine import TABLE_BYTES
 
-if TYPE_CHECKING:
-    from planewise._planning.stretches import Stretch
 
-_UNUSED = 255
-
-
-def _sources(stretches: Sequence["Stretch"], size: int, cell: int) -> "np.typing.NDArray[np.int_]":
-    """For each byte of a row of `size` cells, the byte that it copies, or -1."""
-    cells = np.full(size, -1)
-    for stretch in stretches:
-        if stretch.kind is StretchKind.COPY:
-            repeat, within = np.divmod(np.arange(size) - stretch.start, stretch.period or 1 << 40)
-            inside = (repeat >= 0) & (repeat < stretch.repeats) & (within < stretch.width)
-            cells[inside] = (stretch.source + repeat * stretch.source_period + within * stretch.direction)[inside]
-    return np.where(cells[:, None] < 0, -1, cells[:, None] * cell + np.arange(cell)).ravel()
+class _Piece(NamedTuple):
+    target: int
+    source: int
+    table: list[int]
 
 
-def plan_frame(stretches: Sequence["Stretch"], size: int, cell: int, item_size: int) -> dict[str, Any] | None:
-    """A head, a body that repeats one table, and two tails: or None if those cannot make the row."""
-    sources = _sources(stretches, size, cell)
-    length, start, stop = len(sources), int(sources[sources >= 0].min(initial=0)), int(sources.max()) + 1
-    loaded, stored = min(stop - start, TABLE_BYTES), min(length, TABLE_BYTES)
-
-    def piece(target: int) -> tuple[int, bytes] | None:
-        wanted = sources[target : target + stored]
-        source = int(wanted[wanted >= 0].min(initial=stop - loaded))
-        if wanted.max() >= source + loaded:
-            return None
-        return source, np.where(wanted < 0, _UNUSED, wanted - source).astype(np.uint8).tobytes().ljust(64, b"\xff")
-
-    period = max((s.period * cell for s in stretches if s.source_period), default=item_size)
-    step, last = TABLE_BYTES // period * period, length - stored
-    if not loaded or not step:
+def _piece(sources: NDArray[np.int_], target: int, loaded: int) -> _Piece | None:
+    """The lookup that writes a section at `target`, if one load within the source's row is enough."""
+    wanted = sources[target : target + TABLE_BYTES]
+    source = int(wanted[wanted >= 0].min(initial=sources.max() + 1 - loaded))
+    if wanted.max() >= source + loaded:
         return None
-    body, count = piece(stored) if stored < last else None, 0
-    advance = step * cell // period if period > item_size else step
-    while body and stored + count * step < last and piece(stored + count * step) == (body[0] + count * advance, body[1]):
-        count += 1
-    covered = stored + count * step
-    targets = [0, last] if covered >= last else [0, covered, last]
-    ends = [piece(target) for target in targets]
-    if covered + stored < last or not all(ends):
+    table = np.full(64, UNUSED)
+    table[: len(wanted)] = np.where(wanted < 0, UNUSED, wanted - source)
+    return _Piece(target, source, table.tolist())
+
+
+def _repeats(sources: NDArray[np.int_], body: _Piece, source_step: int, target_step: int, loaded: int) -> int:
+    """How many times a piece is right, moved on by so much each time, before the row's last section."""
+    targets = np.arange(body.target, len(sources) - TABLE_BYTES, target_step)
+    starts, table = body.source + np.arange(len(targets)) * source_step, np.array(body.table[:TABLE_BYTES])
+    given = np.where(table == UNUSED, -1, starts[:, None] + table)
+    right = (given == sources[targets[:, None] + np.arange(TABLE_BYTES)]).all(1) & (starts + loaded <= sources.max() + 1)
+    return int(right.cumprod().sum())
+
+
+def plan_frame(sources: NDArray[np.int_], cell: int, period: int) -> dict[str, Any] | None:
+    """A head, a body that repeats, and up to two tails (see tasks.pxd); or None if those cannot make the row.
+
+    `sources` has the byte that each byte of the row copies, or -1. Away from the ends, each `period`
+    bytes have the next `cell` of the source.
+    """
+    loaded, last = min(int(sources.max()) + 1, TABLE_BYTES), max(len(sources) - TABLE_BYTES, 0)
+    source_step, target_step = TABLE_BYTES // period * cell, TABLE_BYTES // period * period
+    if not loaded or not target_step:
         return None
-    pieces = [*filter(None, ends), body or (0, bytes(64))]
+    body = _piece(sources, TABLE_BYTES, loaded) if last > TABLE_BYTES else None
+    count = _repeats(sources, body, source_step, target_step, loaded) if body else 0
+    covered = TABLE_BYTES + count * target_step
+    targets = sorted({0, min(covered, last), last})
+    ends = [piece for target in targets if (piece := _piece(sources, target, loaded))]
+    if covered + TABLE_BYTES < last or len(ends) < len(targets):
+        return None
+    pieces = [*(ends * 3)[:3], body or ends[0]]
     return {
         "loaded": loaded,
-        "stored": stored,
-        "ends": 1 if last == 0 else len(ends),
-        "sources": [source for source, _ in pieces[:-1]] + [0] * (3 - len(ends)) + [pieces[-1][0]],
-        "targets": [*targets, 0][:3] + [stored],
+        "stored": min(len(sources), TABLE_BYTES),
+        "ends": len(ends),
+        "sources": [piece.source for piece in pieces],
+        "targets": [piece.target for piece in pieces],
+        "tables": [entry for piece in pieces for entry in piece.table],
         "count": count,
-        "source_step": advance,
-        "target_step": step,
-        "tables": list(b"".join(table for _, table in pieces[:-1]).ljust(192, b"\xff") + pieces[-1][1]),
+        "source_step": source_step,
+        "target_step": target_step,
     }

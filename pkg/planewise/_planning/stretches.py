@@ -4,6 +4,8 @@ import math
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from planewise._kernels.call import Kernel
 from planewise._kernels.codes import StretchKind
 from planewise._kernels.machine import TABLE_BYTES
@@ -15,7 +17,6 @@ from planewise._planning.spec import Spec
 from planewise._planning.window import ceil_divide
 
 _TILE_BYTES = 128 << 10
-_MOST_FRAME_BYTES = 4 << 10
 
 
 class Stretch(NamedTuple):
@@ -92,11 +93,11 @@ class Stretching(NamedTuple):
         dtype = self.x.dtype
         order = memory_order(self.result.shape, strides)
         axes = _merge([_Axis(self.result.shape[a], memory.strides[a], strides[a], self.stretches[a]) for a in order])
-        row, frame = len(axes), None
+        frame = None
         if is_dense(self.result, strides, order):
-            if len(self.constants) == 1 and not memory.swapped:
-                row, frame = _frame(axes, dtype.itemsize)
+            frame = _frame(axes, dtype.itemsize) if len(self.constants) == 1 and not memory.swapped else None
             axes = axes if frame else _fuse_gaps(axes, dtype.itemsize)
+        row = _row_axis(axes, dtype.itemsize) if frame else len(axes)
 
         # Where most of the result is one constant, a single long fill beats many short ones.
         sparseness = 9 if frame and axes[row].size * axes[row].target_step >= 256 else 3
@@ -114,7 +115,7 @@ class Stretching(NamedTuple):
         tile = ceil_divide(axes[cut].size, even_shares(inner * axes[cut].size / _TILE_BYTES))
         firsts = [sum(len(axis.stretches) for axis in axes[:number]) for number in range(len(axes))]
         job = PadJob(
-            name=f"{8 * dtype.itemsize}-bit copy and fill",
+            name=f"{8 * dtype.itemsize}-bit copy and fill{' of framed rows' if frame else ''}",
             axes=[
                 {**axis._asdict(), "first_stretch": first, "stretches": len(axis.stretches)}
                 for axis, first in zip(axes, firsts, strict=True)
@@ -149,21 +150,31 @@ def _merge(axes: Sequence[_Axis]) -> list[_Axis]:
     return merged or [_Axis(1, 0, 0, whole_axis(1))]
 
 
-def _frame(axes: Sequence[_Axis], item_size: int) -> tuple[int, dict[str, Any] | None]:
-    """The axis of the rows and their frame, if they are many, short and contiguous."""
-    interleaved = axes[-1].is_plain and axes[-1].source_step == item_size
-    number = len(axes) - 1 - interleaved
-    row = axes[number]
-    if number < 1 or row.source_step != row.target_step or row.size * row.target_step > _MOST_FRAME_BYTES:
-        return len(axes), None
-    frame = plan_frame(row.stretches, row.size, row.target_step, item_size)
-    return (number if frame else len(axes)), frame
+def _row_axis(axes: Sequence[_Axis], item_size: int) -> int:
+    """The last axis, unless that only holds interleaved channels."""
+    return len(axes) - 1 - (len(axes) > 1 and axes[-1].is_plain and axes[-1].source_step == item_size)
+
+
+def _frame(axes: Sequence[_Axis], item_size: int) -> dict[str, Any] | None:
+    """The frame of the rows, if they are several, short and contiguous."""
+    number = _row_axis(axes, item_size)
+    row, cell = axes[number], axes[number].target_step
+    stride = max((stretch.period for stretch in row.stretches if stretch.source_period), default=0)
+    # Longer rows gain nothing over a copy and its borders, the sooner if lookups are narrower than that copy.
+    if not number or row.source_step != cell or row.size * cell > (4 << 10 if stride or TABLE_BYTES == 64 else 128):
+        return None
+    cells = np.full(row.size, -1)
+    for stretch in (stretch for stretch in row.stretches if stretch.kind is StretchKind.COPY):
+        repeat, within = np.divmod(np.arange(row.size) - stretch.start, stretch.period or stretch.width)
+        inside = (repeat >= 0) & (repeat < stretch.repeats) & (within < stretch.width)
+        cells[inside] = (stretch.source + repeat * stretch.source_period + within * stretch.direction)[inside]
+    sources = np.where(cells[:, None] < 0, -1, cells[:, None] * cell + np.arange(cell)).ravel()
+    return plan_frame(sources, cell, stride * cell) if stride else plan_frame(sources, item_size, item_size)
 
 
 def _fuse_gaps(axes: list[_Axis], item_size: int) -> list[_Axis]:
     """Where small cells alternate with gaps along the last axis, write both in one go."""
-    interleaved = len(axes) > 1 and axes[-1].is_plain and axes[-1].source_step == item_size
-    number = len(axes) - 1 - interleaved
+    number = _row_axis(axes, item_size)
     axis = axes[number]
     data = next((s for s in axis.stretches if s.kind is StretchKind.COPY and s.source_period), None)
     if data is None or data.period * axis.target_step > TABLE_BYTES:

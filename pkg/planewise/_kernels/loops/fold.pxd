@@ -204,7 +204,7 @@ cdef inline void fold(
     const Reducer* r, const Finisher* f, const Block* block, const FoldTask* task, bint common
 ) noexcept nogil:
     """Only a `common` reduction gets loops for small windows."""
-    if f.ending == AS_IS and r.prepare == READY and not has_twin(r) and task.piles:
+    if VECTOR_BYTES == 64 and f.ending == AS_IS and r.prepare == READY and not has_twin(r) and task.piles:
         pile(r, block)
     elif f.ending == AS_IS and common and not has_twin(r) and task.halving != NULL:
         fold_fours(r, block, task, task.count)

@@ -101,6 +101,11 @@ cdef inline bint common(
     return finishing(b, task, source, lane, prepare, op, AS_IS, lane)
 
 
+cdef inline bint ready(const Block* b, const any_task* task, Type lane, Operator op) noexcept nogil:
+    """The compiler prunes the conversions once here, and not in every caller."""
+    return common(b, task, lane, lane, READY, op)
+
+
 cdef inline bint rare(
     const Block* b, const any_task* task, Type source, Type lane, Prepare prepare, Operator op
 ) noexcept nogil:
@@ -118,15 +123,15 @@ cdef inline bint rare(
 
 
 cdef bint maxima(const Block* b, const any_task* task, element* like) noexcept nogil:
-    return common(b, task, type_of(like), type_of(like), READY, MAX)
+    return ready(b, task, type_of(like), MAX)
 
 
 cdef bint minima(const Block* b, const any_task* task, element* like) noexcept nogil:
-    return common(b, task, type_of(like), type_of(like), READY, MIN)
+    return ready(b, task, type_of(like), MIN)
 
 
 cdef bint totals(const Block* b, const any_task* task, element* like) noexcept nogil:
-    return common(b, task, type_of(like), type_of(like), READY, SUM)
+    return ready(b, task, type_of(like), SUM)
 
 
 cdef bint wider_totals(const Block* b, const any_task* task, element* like) noexcept nogil:
@@ -190,9 +195,9 @@ cdef bint other_lanes(const Block* b, const any_task* task) noexcept nogil:
     if op == MIN:
         return rare_extrema(b, task, MIN)
     if op == BEST:
-        return common(b, task, I32, I32, READY, BEST) if lane == I32 else rare(b, task, I64, I64, READY, BEST)
+        return ready(b, task, I32, BEST) if lane == I32 else rare(b, task, I64, I64, READY, BEST)
     if op == TALLY:
-        return common(b, task, F32, F32, READY, TALLY) if lane == F32 else rare(b, task, F64, F64, READY, TALLY)
+        return ready(b, task, F32, TALLY) if lane == F32 else rare(b, task, F64, F64, READY, TALLY)
     return rare(b, task, I64, I64, READY, SUM)
 
 

@@ -33,6 +33,7 @@ ctypedef struct Column:
     vec tables[MOST_LOOKUPS]
     Py_ssize_t source_pair  # from one section of a vector to its other, if it has two
     Py_ssize_t target_pair
+    const char* last_safe  # address from which whole sections can be loaded
     Py_ssize_t ahead
     int reach
     int lanes
@@ -42,9 +43,18 @@ cdef inline Row joined(const Reducer* r, Row a, Row b) noexcept nogil:
     return Row(combine(r, a.low, b.low), combine(r, a.high, b.high))
 
 
+cdef inline Row sections_at(const Reducer* r, Shape shape, const Column* c, const char* p, bint safe) noexcept nogil:
+    cdef int lanes = TABLE_BYTES // size_of(r.lane)
+    cdef Cells low = read_section(r, p, 0, c.source_pair, min(c.reach, lanes), safe)
+    if shape.sections == 1:
+        return Row(low, low)
+    return Row(low, read_section(r, p, lanes * size_of(r.source), c.source_pair, c.reach - lanes, safe))
+
+
 cdef inline Row row_at(const Reducer* r, Shape shape, const Column* c, const char* p) noexcept nogil:
     cdef int lanes = (TABLE_BYTES if shape.sections else VECTOR_BYTES) // size_of(r.lane)
-    cdef Cells low, high
+    cdef Cells low
+    cdef Row row
     if not shape.sections:
         low = read(r, p, 0, lanes, True)
         if likely(c.taps == 3) or not adds(r):
@@ -53,14 +63,15 @@ cdef inline Row row_at(const Reducer* r, Shape shape, const Column* c, const cha
             low = combine(r, low, read(r, p, c.last_tap, lanes, True))
         return Row(low, low)
     v_prefetch(p + c.ahead)
-    low = high = read_section(r, p, 0, c.source_pair, min(c.reach, lanes), False)
-    if shape.sections == 2:
-        if lanes * size_of(r.source) == 64:
-            v_prefetch(p + c.ahead + 64)
-        high = read_section(r, p, lanes * size_of(r.source), c.source_pair, c.reach - lanes, False)
+    if shape.sections * lanes * size_of(r.source) > 64:
+        v_prefetch(p + c.ahead + 64)
+    if VECTOR_BYTES < 64 and likely(p <= c.last_safe):  # masked loads cost no more
+        row = sections_at(r, shape, c, p, True)
+    else:
+        row = sections_at(r, shape, c, p, False)
     if shape.stride == 1:  # each row serves several windows, so its lookups come first, and leave one vector to hold
-        low = looked_up(r, Row(low, high), c.tables, shape.kernel, shape.sections, adds(r))
-    return Row(low, high)
+        row.low = looked_up(r, row, c.tables, shape.kernel, shape.sections, adds(r))
+    return row
 
 
 cdef inline void emit_window(
@@ -151,6 +162,7 @@ cdef inline void roll_segment(
     cdef Loop inner = Loop(segment.count, sweep.source_step * size_of(r.source), sweep.target_step * size_of(f.result))
     cdef int pace = VECTOR_BYTES // TABLE_BYTES, t
     cdef Py_ssize_t i, _
+    cdef bint paired
     for t in range(shape.kernel):
         c.tables[t] = v_keep(table_at(segment.tables, t))
     c.reach, c.lanes = segment.reach, segment.lanes
@@ -160,7 +172,9 @@ cdef inline void roll_segment(
     for _ in range(planes.count):
         i = 0
         while i < inner.count:
-            c.source_pair, c.target_pair = inner.source_step * (i + 1 < inner.count), inner.target_step * (i + 1 < inner.count)
+            paired = pace == 2 and i + 1 < inner.count
+            c.source_pair, c.target_pair = inner.source_step * paired, inner.target_step * paired
+            c.last_safe = r.end - 2 * TABLE_BYTES - max(c.source_pair, 0)
             roll_column(r, f, shape, c, p + i * inner.source_step, q + i * inner.target_step)
             i += pace
         p, q = p + planes.source_step, q + planes.target_step
@@ -183,7 +197,8 @@ cdef inline void roll_planes(
         p, q = source_at(block, k, j) + first * stride * c.source_step, target_at(block, k, j) + first * c.target_step
         c.band, planes.count = band_at(&task.whole, first, task.band), min(task.planes, block.inner.count - j)
         for i in range(sweep.segment_count):
-            segment, c.divisors = &sweep.segments[i], divisors + i * MOST_LOOKUPS
+            segment = &sweep.segments[i]
+            c.divisors = divisors + i * MOST_LOOKUPS
             if segment.reach * size_of(r.lane) > TABLE_BYTES:
                 roll_segment(r, f, Shape(kernel, stride, 2), &c, sweep, segment, p, q, planes)
             else:

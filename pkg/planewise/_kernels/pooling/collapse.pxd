@@ -41,7 +41,7 @@ cdef inline bint fold_by_fours(const Context* context, const Work* work, Py_ssiz
         return False
     set_taps(&task, steps_within(group.taps, pixels), pixels * channels * item_size)
     task.repeated, task.halving = (-group.taps & (pixels - 1)) * channels, context.sweep.segments[0].tables
-    task.taps[task.count - 1] -= task.repeated * item_size
+    task.taps[task.count - 1] = (group.taps - pixels) * channels * item_size
     start_reading(context, work.recipe, &task.reading)
     walk_loops(nest.loops, nest.depth, 1, loops.fold, &task, part.source, target)
     return True

@@ -10,6 +10,12 @@
 
 #include "types.h"
 
+/* meson.build says why. */
+#if defined(INLINE_LATE)
+#undef OPERATION
+#define OPERATION static inline __attribute__((unused))
+#endif
+
 #if defined(__AVX512VBMI__)
 #define VECTOR_BYTES 64
 #elif defined(__AVX2__)

@@ -51,7 +51,7 @@ def make_job(
     sums_reals = recipe.lane in (Type.F32, Type.F64) and recipe.operator in (Operator.SUM, Operator.TALLY)
     passes = choose_passes(windows, lane_size, _reading(recipe), _reading(_ready(recipe)), sums_reals=sums_reals)
     tiling = cut_into_tiles(windows, passes, lane_size, staged=staged)
-    if not tiling.whole and passes[-1].method is Method.ROLL:  # half a tile may lack any number of rows
+    if passes[-1].method is Method.ROLL and not _can_roll(passes[-1], tiling, channels, lane_size):
         passes[-1] = passes[-1]._replace(method=Method.SWEEP if passes[-1].sweeps else Method.FOLD)
 
     fusible = placement.dense_results and _has_finishing_loop(windows, passes, tiling, recipe, finish)
@@ -106,11 +106,17 @@ def _reading(recipe: Recipe) -> Reading:
     return Reading(_READ_COSTS.get(recipe.prepare, 1), quick)
 
 
+def _can_roll(step: Pass, tiling: Tiling, channels: int, lane_size: int) -> bool:
+    """Half a tile may lack any number of rows, and the last cut of the channels may not fill a vector."""
+    return tiling.whole and (step.sweeps or ((channels - 1) % tiling.tile[CHANNEL] + 1) * lane_size >= VECTOR_BYTES)
+
+
 def _piles(windows: Sequence[Window], recipe: Recipe, tiling: Tiling) -> bool:
     """Whether this is a global pool of long pixels that fits the second cache, where one stream is the quickest."""
     pixel, window = windows[CHANNEL].size * size_of(recipe.lane), windows[WIDTH]
     return (
-        recipe.prepare is Prepare.READY
+        VECTOR_BYTES == 64  # with narrower vectors, its extra loads and stores cost more than it gains
+        and recipe.prepare is Prepare.READY
         and window.is_global
         and windows[DEPTH].size == windows[HEIGHT].size == tiling.tile[PLANE] == 1
         and window.size > MAX_TAPS
@@ -128,13 +134,15 @@ def _goes_in_order(windows: Sequence[Window], passes: Sequence[Pass]) -> bool:
 def _has_finishing_loop(
     windows: Sequence[Window], passes: Sequence[Pass], tiling: Tiling, recipe: Recipe, finish: Finish
 ) -> bool:
-    tree = any(window.taps > MAX_TAPS for window in windows[passes[-1].first_axis :])
-    reads = recipe if len(passes) == 1 and not (tree and passes[0].method is Method.FOLD) else _ready(recipe)
+    last = passes[-1]
+    # Where a fold's taps go up a tree, it is the top that finishes, except in windows that an edge makes short.
+    tree = last.method is Method.FOLD and any(window.taps > MAX_TAPS for window in windows[last.first_axis :])
+    reads = [recipe if len(passes) == 1 else _ready(recipe), *[_ready(recipe)] * tree]
     return (
         tiling.whole
-        and passes[-1].stop_axis == max(step.stop_axis for step in passes)
-        and passes[-1].method in (Method.FOLD, Method.SWEEP, Method.ROLL, Method.CASCADE)
-        and has_loop(passes[-1].method, reads._asdict(), finish._asdict())
+        and last.stop_axis == max(step.stop_axis for step in passes)
+        and last.method in (Method.FOLD, Method.SWEEP, Method.ROLL, Method.CASCADE)
+        and all(has_loop(last.method, each._asdict(), finish._asdict()) for each in reads)
     )
 
 
