@@ -54,7 +54,7 @@ sanitize: $(call needs,build test)
 lint: $(call needs,lint docs test)
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
-	$(BIN)/cython-lint $$(find pkg asv_benchmarks/league -name '*.pyx' -o -name '*.pxd')
+	$(BIN)/cython-lint $$(find pkg asv_benchmarks/league -name '*.pyx' -o -name '*.px[di]')
 	$(BIN)/mypy
 
 docs: $(call needs,planewise docs)

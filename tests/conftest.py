@@ -37,6 +37,7 @@ def tile_sizes(request, replan):
         replan.setattr(tiles, "_MOST_BYTES", 1024)
         replan.setattr(tiles, "_RUN_BYTES", 16)
         replan.setattr(stretches, "_TILE_BYTES", 100)
+        replan.setattr(stretches, "_FRESH_BYTES", 1000)
         replan.setattr(unpooling, "_PIECE", 37)
 
 
@@ -45,6 +46,6 @@ def any_method(replan):
     """Make the planner take a given method wherever it applies, whatever it costs."""
 
     def prefer(method):
-        replan.setattr(methods, "_preference", lambda option: (option.method is not method, option.cost))
+        replan.setattr(methods, "preference", lambda option: (option.method is not method, option.cost))
 
     return prefer

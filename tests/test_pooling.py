@@ -86,7 +86,9 @@ def test_cascades_of_every_width(dtype, any_method):
         before = int(rng.integers(max(kernel - x.shape[1], 0), kernel))
         padding = [(1, 0), (before, int(rng.integers(kernel)))]
         options = {"layout": "HWC", "kernel_size": (2, kernel), "stride": 1, "padding": padding}
-        cascaded += check_by("cascade", cases.pick(rng, ["max_pool", "min_pool"]), x, options, rng)
+        cascaded += check_by(
+            "cascade", cases.pick(rng, ["max_pool", "min_pool", "avg_pool", "sum_pool"]), x, options, rng
+        )
     assert cascaded
 
 
@@ -95,13 +97,23 @@ def test_cascades_of_every_width(dtype, any_method):
 @pytest.mark.parametrize("function", ["avg_pool", "max_pool", "sum_pool"])
 def test_global_pools_of_many_channels(function, layout, dtype):
     rng = np.random.default_rng(700)
-    for height, width, channels in [(7, 7, 2051), (4, 4, 5), (1, 17, 300), (5, 7, 1024), (6, 6, 4), (14, 14, 261), (30, 31, 24)]:
+    for height, width, channels in [
+        (7, 7, 2051),
+        (4, 4, 5),
+        (1, 17, 300),
+        (5, 7, 1024),
+        (6, 6, 4),
+        (14, 14, 261),
+        (30, 31, 24),
+    ]:
         shape = (2, channels, height, width) if layout == "NCHW" else (2, height, width, channels)
         cases.check_pooling(function, cases.values(rng, shape, dtype), {"layout": layout, "kernel_size": "global"}, rng)
 
 
 @pytest.mark.parametrize("dtype", cases.FIRST_CLASS, ids=str)
-@pytest.mark.parametrize(("layout", "shape"), [("NCHW", (2, 37, 45, 51)), ("HW", (433, 801)), ("NHWC", (2, 41, 39, 96))])
+@pytest.mark.parametrize(
+    ("layout", "shape"), [("NCHW", (2, 37, 45, 51)), ("HW", (433, 801)), ("NHWC", (2, 41, 39, 96))]
+)
 @pytest.mark.parametrize(("kernel", "stride", "padding"), [(2, 2, 0), (3, 3, 0), (3, 1, 1), (3, 2, 1), (5, 1, 2)])
 def test_threads_that_join_their_tiles(kernel, stride, padding, layout, shape, dtype):
     rng = np.random.default_rng(800)
@@ -123,6 +135,27 @@ def test_long_folds_that_an_edge_makes_short(function, dtype, any_method):
     options = {"layout": "WC", "kernel_size": 21, "padding": 10}
     options |= {"return_indices": True} if function == "max_pool" else {"divisor": "kernel"}
     cases.check_pooling(function, cases.values(rng, (70, 40), dtype), options, rng)
+
+
+@pytest.mark.usefixtures("tile_sizes")
+@pytest.mark.parametrize("dtype", ["float32", "uint8", "float16"])
+@pytest.mark.parametrize("function", ["avg_pool", "max_pool"])
+def test_slides_in_sets_of_every_size(function, dtype, any_method):
+    any_method(Method.SLIDE)
+    rng = np.random.default_rng(1000)
+    for kernel, height, width in [(4, 9, 70), (9, 13, 7), (16, 50, 67), (21, 75, 5), (33, 101, 33)]:
+        options = {"layout": "HW", "kernel_size": (kernel, 2), "stride": 1, "padding": cases.pick(rng, [0, "same"])}
+        assert check_by("slide", function, cases.values(rng, (height, width), dtype), options, rng)
+
+
+@pytest.mark.parametrize("kernel", [(3, 2), (2, 1), (1, 4)])
+def test_threads_keep_the_sign_of_a_zero_sum(kernel):
+    x = np.full((61, 24, 100), -0.0, np.float32)
+    results = set()
+    for threads in (1, 2, 3, 7):
+        pw.set_num_threads(threads)
+        results.add(pw.sum_pool(x, kernel, (kernel[0], 4), layout="CHW").tobytes())
+    assert len(results) == 1
 
 
 def test_windows_whose_folds_could_merge_into_one_run(any_method):

@@ -19,6 +19,7 @@ cdef extern from "numpy/arrayobject.h":
         PyTypeObject* kind, cnp.dtype dtype, int rank, cnp.npy_intp* shape, cnp.npy_intp* strides,
         void* data, int flags, PyObject* base
     )
+    object PyArray_Zeros(int rank, cnp.npy_intp* shape, cnp.dtype dtype, bint fortran)
 
 
 cdef enum:
@@ -57,15 +58,20 @@ cdef class Form:
             <PyTypeObject*>cnp.ndarray, self.dtype, self.rank, self.shape, self.strides, NULL, 0, NULL
         )
 
+    cdef inline cnp.ndarray zeros(self):
+        Py_INCREF(self.dtype)
+        return PyArray_Zeros(self.rank, self.shape, self.dtype, False)
+
 
 cdef class Kernel:
     """How to run a plan on arrays of given strides. Without a job, the plan runs it in Python."""
 
     cdef readonly Job job
+    cdef Job job_on_zeros  # a quicker one, if there is one, for a new result of zeros in C order
     cdef Form result, result_indices
 
-    def __init__(self, Job job, Form result, Form result_indices=None):
-        self.job, self.result, self.result_indices = job, result, result_indices
+    def __init__(self, Job job, Form result, Form result_indices=None, *, Job job_on_zeros=None):
+        self.job, self.result, self.result_indices, self.job_on_zeros = job, result, result_indices, job_on_zeros
 
 
 cdef inline bint is_dense(cnp.ndarray array) noexcept:
@@ -133,11 +139,14 @@ cdef class Runner:
             if kernel is None:
                 kernel = self._kernel_for(x, indices, target, target_indices)
                 remember(self.kernels, key, kernel, 8)
-        if target is None:
+        cdef Job job = kernel.job
+        if target is None and kernel.job_on_zeros is not None:
+            target, job = kernel.result.zeros(), kernel.job_on_zeros
+        elif target is None:
             target = kernel.result.make()
             if kernel.result_indices is not None:
                 target_indices = kernel.result_indices.make()
-        if kernel.job is None or not kernel.job.run(x, indices, target, target_indices):
+        if job is None or not job.run(x, indices, target, target_indices):
             self._run_without_job(x, indices, target)
         return target if target_indices is None else (target, target_indices)
 

@@ -65,4 +65,5 @@ cpdef enum:
     MOST_FOLDED_ROWS = 6  # in a band of a roll that folds
     FEW_WINDOWS = 4  # in a set of a slide
     MANY_WINDOWS = 8
+    MOST_WINDOWS = 16  # only for common reductions of lanes, without twins
     UNUSED = 255  # the table entry of a byte that has no source

@@ -5,6 +5,7 @@ MOST_LOOKUPS: int
 MOST_FOLDED_ROWS: int
 FEW_WINDOWS: int
 MANY_WINDOWS: int
+MOST_WINDOWS: int
 UNUSED: int
 
 class Type(IntEnum):

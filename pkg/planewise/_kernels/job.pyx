@@ -16,7 +16,7 @@ cdef extern from *:
     """
 
 # A thread must have this much to do to repay the cost of starting it.
-cdef double NANOSECONDS_PER_THREAD = 1600
+cdef double NANOSECONDS_PER_THREAD = 1900
 
 # Scratch memory is kept between calls: fresh pages would cost more than a small job.
 cdef list spare_scratch = [None] * 8

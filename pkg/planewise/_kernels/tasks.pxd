@@ -94,7 +94,7 @@ ctypedef struct SlideTask:
     Reading reading
     Py_ssize_t step
     Py_ssize_t target_step  # from one window to the next
-    int windows  # FEW_WINDOWS or MANY_WINDOWS
+    int windows  # FEW_WINDOWS, MANY_WINDOWS or MOST_WINDOWS
     int before
     int core
     int after
@@ -165,11 +165,12 @@ ctypedef struct RollTask:
     Py_ssize_t tap_step
 
 
-# Byte i of the target = the extremum of a window that ends at byte i + lag of the source.
+# Byte i of the target = the reduction of a window that ends at byte i + lag of the source.
 ctypedef struct CascadeTask:
     Reading reading
     int levels
     int shifts[MOST_LOOKUPS]  # how far back each level looks, at most a section
+    int shares[MOST_LOOKUPS]  # the same for its part in a sum, or -1 if it has none
     Py_ssize_t cells  # the bytes of a row of the source
     Py_ssize_t lag
     Py_ssize_t stop  # the lag and the bytes of a row of the target

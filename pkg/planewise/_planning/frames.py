@@ -31,7 +31,9 @@ def _repeats(sources: NDArray[np.int_], body: _Piece, source_step: int, target_s
     targets = np.arange(body.target, len(sources) - TABLE_BYTES, target_step)
     starts, table = body.source + np.arange(len(targets)) * source_step, np.array(body.table[:TABLE_BYTES])
     given = np.where(table == UNUSED, -1, starts[:, None] + table)
-    right = (given == sources[targets[:, None] + np.arange(TABLE_BYTES)]).all(1) & (starts + loaded <= sources.max() + 1)
+    right = (given == sources[targets[:, None] + np.arange(TABLE_BYTES)]).all(1) & (
+        starts + loaded <= sources.max() + 1
+    )
     return int(right.cumprod().sum())
 
 

@@ -17,6 +17,7 @@ from planewise._planning.spec import Spec
 from planewise._planning.window import ceil_divide
 
 _TILE_BYTES = 128 << 10
+_FRESH_BYTES = 32 << 20  # from here on, the C library never reuses freed memory
 
 
 class Stretch(NamedTuple):
@@ -90,8 +91,15 @@ class Stretching(NamedTuple):
         (strides,), forms = lay_out(self.outputs, outputs, order)
         if 0 in self.result.shape:
             return Kernel(None, *forms)
-        dtype = self.x.dtype
-        order = memory_order(self.result.shape, strides)
+        rank, size = len(strides), math.prod(self.result.shape) * self.x.dtype.itemsize
+        job_on_zeros = None
+        # The system gives a large result as zeros, so filling it with them would write it twice.
+        if size >= _FRESH_BYTES and not any(b"".join(self.constants)) and is_dense(self.result, strides, range(rank)):
+            job_on_zeros = self._job(memory, strides, filled=True)
+        return Kernel(self._job(memory, strides, filled=False), forms[0], job_on_zeros=job_on_zeros)
+
+    def _job(self, memory: Memory, strides: tuple[int, ...], *, filled: bool) -> PadJob:
+        dtype, order = self.x.dtype, memory_order(self.result.shape, strides)
         axes = _merge([_Axis(self.result.shape[a], memory.strides[a], strides[a], self.stretches[a]) for a in order])
         frame = None
         if is_dense(self.result, strides, order):
@@ -103,7 +111,7 @@ class Stretching(NamedTuple):
         sparseness = 9 if frame and axes[row].size * axes[row].target_step >= 256 else 3
         fills_first = len(self.constants) == 1 and sparseness * math.prod(self.x.shape) <= math.prod(self.result.shape)
         fills_first &= any(stretch.kind is not StretchKind.COPY for axis in axes for stretch in axis.stretches)
-        if fills_first:
+        if fills_first or filled:
             axes = [
                 axis._replace(stretches=tuple(s for s in axis.stretches if s.kind is not StretchKind.FILL))
                 for axis in axes
@@ -114,7 +122,7 @@ class Stretching(NamedTuple):
             cut -= 1
         tile = ceil_divide(axes[cut].size, even_shares(inner * axes[cut].size / _TILE_BYTES))
         firsts = [sum(len(axis.stretches) for axis in axes[:number]) for number in range(len(axes))]
-        job = PadJob(
+        return PadJob(
             name=f"{8 * dtype.itemsize}-bit copy and fill{' of framed rows' if frame else ''}",
             axes=[
                 {**axis._asdict(), "first_stretch": first, "stretches": len(axis.stretches)}
@@ -127,12 +135,11 @@ class Stretching(NamedTuple):
             cut_axis=cut,
             tile=tile,
             tasks=math.prod(axis.size for axis in axes[:cut]) * ceil_divide(axes[cut].size, tile),
-            fills_first=fills_first,
+            fills_first=fills_first and not filled,
             frame=frame,
             framed_axis=row,
             nanoseconds=math.prod(self.result.shape) * dtype.itemsize / 75,
         )
-        return Kernel(job, *forms)
 
 
 def _merge(axes: Sequence[_Axis]) -> list[_Axis]:

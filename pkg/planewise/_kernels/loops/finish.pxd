@@ -223,7 +223,8 @@ cdef inline void emit_sections(
 ) noexcept nogil:
     """The same for the first `lanes` of each section."""
     cells.value = emitted(r, f, cells.value, divisor)
-    v_store_sections(p, step, cells.value, lanes * size_of(f.result), TABLE_BYTES // size_of(r.lane) * size_of(f.result))
+    cdef int size = size_of(f.result)
+    v_store_sections(p, step, cells.value, lanes * size, TABLE_BYTES // size_of(r.lane) * size)
     if has_twin(r):
         step = twin_of(r, f, p + step) - twin_of(r, f, p)
         v_store_sections(twin_of(r, f, p), step, cells.twin, lanes * size_of(r.lane), TABLE_BYTES)

@@ -72,10 +72,10 @@ cdef inline bint finishing(
 ) noexcept nogil:
     if any_task is RollTask and not rolls(source, prepare, op, result):
         return False
-    if any_task is CascadeTask and (prepare != READY or (op != MAX and op != MIN)):
+    if any_task is CascadeTask and (prepare != READY or op == BEST or op == TALLY or size_of(result) != size_of(lane)):
         return False
     if b == NULL:
-        return True
+        return any_task is not SlideTask or (prepare == READY and op != BEST and op != TALLY)
     cdef Reducer r = reducer(&task.reading, source, lane, prepare, op)
     cdef Finisher f = finisher(task.reading.finishing, ending, lane, lane, result)
     f.may_root, f.norms, f.key = prepare != WIDEN, prepare == NORM, prepare if op == BEST else ORDER_KEY

@@ -103,7 +103,7 @@ cdef inline void roll_column(
     cdef Py_ssize_t left = c.band.windows - c.band.after, lacking, _
     cdef vec divisor = c.divisors[c.band.before], usual = c.divisors[0], following = usual
     cdef int t
-    for t in range(shape.kernel - 1):
+    for t in range(shape.kernel - 1):  # the middle row of a window is always real
         held[t] = padding
         if likely(t >= c.band.before or t >= shape.kernel // 2) and (t < 3 or likely(left >= 0)):
             held[t] = row_at(r, shape, c, p)
@@ -126,6 +126,7 @@ cdef inline void roll_column(
         elif likely(left + c.band.after):
             held[0] = joined(r, row, row_at(r, shape, c, p))
             p += c.source_step
+    # The windows that lack rows below. In a very low plane they lack some above too.
     for lacking in range(1 - left, c.band.after + 1):
         t = lacking + max(c.band.before - (c.band.windows - 1 - c.band.after + lacking), 0)
         emit_window(r, f, shape, c, q, held, padding, c.divisors[t])

@@ -37,9 +37,11 @@ cdef inline Cells look_up(const Reducer* r, Row row, vec table, int sections, bi
     """If it `fills`, the table may have unused lanes. An extremum has no need, as it can repeat a cell."""
     cdef Cells cells = nothing(r)
     if sections == 1:
-        return Cells(v_lookup(row.low.value, table, cells.value, fills), v_lookup(row.low.twin, table, cells.twin, fills))
-    cells.value = v_lookup_pair(row.low.value, row.high.value, table, cells.value, fills)
-    cells.twin = v_lookup_pair(row.low.twin, row.high.twin, table, cells.twin, fills)
+        cells.value = v_lookup(row.low.value, table, cells.value, fills)
+        cells.twin = v_lookup(row.low.twin, table, cells.twin, fills)
+    else:
+        cells.value = v_lookup_pair(row.low.value, row.high.value, table, cells.value, fills)
+        cells.twin = v_lookup_pair(row.low.twin, row.high.twin, table, cells.twin, fills)
     return cells
 
 

@@ -31,11 +31,11 @@ cdef inline Cells combine_before(const Reducer* r, Cells earlier, Cells total) n
 
 
 cdef inline void slide_vector(
-    const Reducer* r, const Finisher* f, const SlideTask* s, const char* p, char* q, int count, Width width
+    const Reducer* r, const Finisher* f, const SlideTask* s, const char* p, char* q, int count, int most, Width width
 ) noexcept nogil:
     cdef Py_ssize_t tap = s.before * s.step, step = s.step
     cdef Cells core = cells_at(r, p, tap, width), after = nothing(r)
-    cdef Cells windows[MANY_WINDOWS]
+    cdef Cells windows[MOST_WINDOWS]
     cdef int left = s.core - 1, j
     while left >= 4:
         after = combine(r, pair_at(r, p, tap + step, step, width), pair_at(r, p, tap + 3 * step, step, width))
@@ -45,13 +45,13 @@ cdef inline void slide_vector(
         tap, left = tap + step, left - 1
         core = combine(r, core, cells_at(r, p, tap, width))
 
-    windows[MANY_WINDOWS - 1] = core
-    # The loops have a constant length even if the count is not one, which keeps the windows in registers.
-    for j in range(MANY_WINDOWS - 2, -1, -1):
+    windows[most - 1] = core
+    # `most` is a constant even where the count is not, which keeps the windows in registers.
+    for j in range(most - 2, -1, -1):
         if count - 1 - s.before <= j < count - 1:
             core = combine_before(r, cells_at(r, p, (s.before - (count - 1 - j)) * step, width), core)
         windows[j] = core
-    for j in range(MANY_WINDOWS):
+    for j in range(most):
         if j >= count:
             break
         if 1 <= j <= s.after:
@@ -81,7 +81,10 @@ cdef inline void slide_sets(
                 if unlikely(s.reading.ahead):  # the taps that the set before did not read
                     for t in range(s.core - 1, s.core + count - 1):
                         v_prefetch(p + i * size_of(r.source) + (s.before + t) * s.step + 512)
-                slide_vector(r, f, &s, p + i * size_of(r.source), q + i * size_of(r.lane), count, Width(lanes, whole))
+                slide_vector(
+                    r, f, &s, p + i * size_of(r.source), q + i * size_of(r.lane),
+                    count, count if whole else MANY_WINDOWS, Width(lanes, whole),
+                )
                 if i == last:
                     break
                 i, following = min(following, last), following + lanes
@@ -90,10 +93,12 @@ cdef inline void slide_sets(
 cdef inline void slide(
     const Reducer* r, const Finisher* f, const Block* block, const SlideTask* task, bint common
 ) noexcept nogil:
-    """Only a `common` reduction gets loops for small windows."""
+    """Only a `common` reduction gets a loop for each size of set."""
     if not common or block.run * size_of(r.lane) < VECTOR_BYTES:
         slide_sets(r, f, block, task, task.windows, False)
     elif task.windows == FEW_WINDOWS:
         slide_sets(r, f, block, task, FEW_WINDOWS, True)
+    elif task.windows == MOST_WINDOWS and r.prepare == READY and not has_twin(r):
+        slide_sets(r, f, block, task, MOST_WINDOWS, True)
     else:
         slide_sets(r, f, block, task, MANY_WINDOWS, True)

@@ -92,7 +92,9 @@ cdef inline Cells sweep_vector(
     if shape.shared:
         near.low = near.high = fold_rows(r, shape, p, taps, step, min(segment.reach, section))
         if shape.sections == 2 if shape.few else segment.reach > section:
-            near.high = fold_rows(r, shape, p + section * size_of(r.source), taps, step, min(segment.reach - section, section))
+            near.high = fold_rows(
+                r, shape, p + section * size_of(r.source), taps, step, min(segment.reach - section, section)
+            )
     if shape.few:
         return looked_up(r, near, tables, shape.lookups, shape.sections, adds(r))
     lanes.prepare = READY  # the lookups are not in the order of their positions
@@ -167,17 +169,20 @@ cdef inline void sweep(
         if not segment.shared:
             if r.prepare == READY:
                 sweep_segment(r, f, block, task, segment, Shape(1, lookups, False, False, 2))
-        elif few and rows == 2 and lookups <= 2 and segment.reach * size_of(r.lane) <= TABLE_BYTES:
+            continue
+        # Spare tables round the lookups up to those of a quick loop. The slow one follows, to give the same bits.
+        lookups = MOST_LOOKUPS if rows == 1 and lookups == 4 else max(lookups, 3 if rows == 3 else 2)
+        if few and rows == lookups == 2 and segment.reach * size_of(r.lane) <= TABLE_BYTES:
             sweep_segment(r, f, block, task, segment, Shape(2, 2, True, True, 1))
-        elif few and rows == 2 and lookups <= 2:
+        elif few and rows == lookups == 2:
             sweep_segment(r, f, block, task, segment, Shape(2, 2, True, True, 2))
-        elif few and rows == 3 and lookups <= 3:
+        elif few and rows == lookups == 3:
             sweep_segment(r, f, block, task, segment, Shape(3, 3, True, True, 2))
-        elif one_row and lookups <= 2:
+        elif one_row and lookups == 2:
             sweep_segment(r, f, block, task, segment, Shape(1, 2, True, True, 2))
         elif one_row and lookups == 3:
             sweep_segment(r, f, block, task, segment, Shape(1, 3, True, True, 2))
-        elif one_row and lookups <= MOST_LOOKUPS:
+        elif one_row and lookups == MOST_LOOKUPS:
             sweep_segment(r, f, block, task, segment, Shape(1, MOST_LOOKUPS, True, True, 2))
         else:
             sweep_segment(&by_ranks, f, block, task, segment, Shape(rows, lookups, True, False, 2))

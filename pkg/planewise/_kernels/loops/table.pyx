@@ -38,6 +38,8 @@ cdef bint has_loop(Method method, const Reading* reading) noexcept nogil:
         return reduce(NULL, <const RollTask*>reading)
     if method == CASCADE:
         return reduce(NULL, <const CascadeTask*>reading)
+    if method == SLIDE:
+        return reduce(NULL, <const SlideTask*>reading)
     if method == SWEEP:
         return reduce(NULL, <const SweepTask*>reading)
     return reduce(NULL, <const FoldTask*>reading)

@@ -24,7 +24,9 @@ cdef inline Py_ssize_t pixels_per_fold(const Context* context, Py_ssize_t pixel_
     return pixels
 
 
-cdef inline bint fold_by_fours(const Context* context, const Work* work, Py_ssize_t pixels, char* target) noexcept nogil:
+cdef inline bint fold_by_fours(
+    const Context* context, const Work* work, Py_ssize_t pixels, char* target
+) noexcept nogil:
     """Leave a quarter of so many pixels of each window, if the windows are alike and fill whole vectors."""
     cdef Py_ssize_t channels = work.dims[CHANNEL].count, item_size = size_of(work.recipe.source)
     cdef Range outputs = context.tile.outputs[WIDTH]
@@ -37,7 +39,8 @@ cdef inline bint fold_by_fours(const Context* context, const Work* work, Py_ssiz
     pack_target(part.dims, size_of(work.recipe.lane))
     cdef Group group = aim(context, WIDTH, outputs.start, work.source, target, part.dims[WIDTH], &part)
     build_nest(&nest, part.dims, CHANNEL, 0, 0)
-    if group.outputs < length(outputs) or not 0 < group.taps <= MAX_TAPS * pixels or not nest.depth or nest.loops[0].count < 4:
+    cdef bint alike = group.outputs == length(outputs) and 0 < group.taps <= MAX_TAPS * pixels
+    if not alike or not nest.depth or nest.loops[0].count < 4:
         return False
     set_taps(&task, steps_within(group.taps, pixels), pixels * channels * item_size)
     task.repeated, task.halving = (-group.taps & (pixels - 1)) * channels, context.sweep.segments[0].tables

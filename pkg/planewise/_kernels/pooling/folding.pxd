@@ -49,12 +49,12 @@ cdef inline Py_ssize_t make_piles(
 ) noexcept nogil:
     """Fold the taps of one run into parts `size` apart, one tap at a time, and return how many parts."""
     cdef Block block = Block(work.source, work.target, Loop(1, 0, 0), Loop(1, step, 0), work.dims[CHANNEL].count)
-    cdef Py_ssize_t parts = steps_within(taps, MAX_TAPS + 1), part
+    cdef Py_ssize_t parts = steps_within(taps, MAX_TAPS + 1), _
     cdef FoldTask task
     set_taps(&task, 1, 0)
     start_reading(context, work.recipe, &task.reading)
     task.reading.second_lane = <unsigned>loops.vector_bytes // size_of(work.recipe.lane)
-    for part in range(parts):
+    for _ in range(parts):
         block.inner.count, task.piles = 1, False
         loops.fold(&block, &task)
         block.source, block.inner.count, task.piles = block.source + step, min(taps - 1, MAX_TAPS), True

@@ -49,7 +49,9 @@ cdef inline void climb_flat(
     climb(context, &flat, taps, step, cells, rungs, size)
 
 
-cdef inline void pad_cells(const Context* context, int axis, const Work* work, Range real, Py_ssize_t extent) noexcept nogil:
+cdef inline void pad_cells(
+    const Context* context, int axis, const Work* work, Range real, Py_ssize_t extent
+) noexcept nogil:
     cdef Work padding = work[0]
     turn_around(padding.dims)
     if real.start > 0:

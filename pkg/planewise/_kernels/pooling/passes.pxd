@@ -15,7 +15,7 @@ cdef inline void run_pass(const Context* context, Pass step, Work* work, char* f
     elif step.method == ROLL:
         roll(context, step.band, work)
     elif step.method == SLIDE:
-        slide(context, step.first_axis, work, free)
+        slide(context, step, work, free)
     elif step.method == CASCADE:
         cascade(context, work)
     elif step.method == LADDER:

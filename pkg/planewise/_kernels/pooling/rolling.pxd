@@ -39,7 +39,8 @@ cdef inline void roll(const Context* context, Py_ssize_t most_rows, Work* work) 
     cdef Loop rows = work.dims[HEIGHT]
     cdef RollTask task
     cdef SweepTask segments
-    task.kernel, task.stride, task.source_step, task.target_step = w.kernel, w.stride, rows.source_step, rows.target_step
+    task.kernel, task.stride = w.kernel, w.stride
+    task.source_step, task.target_step = rows.source_step, rows.target_step
     task.whole = Band(length(outputs), inputs.start - start, max(stop - inputs.stop, 0))
     task.band = steps_within(length(outputs), steps_within(length(outputs), most_rows))
     task.counts_rows, task.divisor, task.sweep = False, 1, NULL

@@ -9,16 +9,22 @@ from planewise._kernels.pooling.work cimport *
 from planewise._kernels.tasks cimport *
 
 
-cdef inline void slide(const Context* context, int axis, Work* work, char* free) noexcept nogil:
+cdef inline void slide(const Context* context, Pass plan, Work* work, char* free) noexcept nogil:
     """For windows one cell apart: take them in sets, the last of which overlaps the one before."""
+    cdef int axis = plan.first_axis, count = plan.band
     cdef const Window* w = &context.windows[axis]
     cdef Range outputs = context.tile.outputs[axis], inputs = context.tile.inputs[axis], core
     cdef Py_ssize_t step = work.dims[axis].source_step, target_step = work.dims[axis].target_step
     cdef Py_ssize_t output = outputs.start, sets, start, stop
     cdef const char* source = work.source
     cdef char* target = work.target
-    cdef int count = MANY_WINDOWS if min(w.kernel, length(outputs)) >= MANY_WINDOWS else FEW_WINDOWS
     cdef SlideTask task
+    cdef Nest inside
+    build_nest(&inside, &work.dims[axis + 1], CHANNEL - axis, size_of(work.recipe.source), size_of(work.recipe.lane))
+    if inside.run * size_of(work.recipe.lane) < loops.vector_bytes:
+        count = min(count, MANY_WINDOWS)
+    while count > max(length(outputs), FEW_WINDOWS):
+        count //= 2
     start, stop = window_start(w, outputs.start), window_start(w, outputs.stop - 1)
     if length(outputs) < count or start + w.kernel <= inputs.start or stop >= inputs.stop:  # a window has no cell here
         fold_pass(context, Pass(FOLD, axis, axis + 1, 0, False), work, free)
@@ -54,7 +60,10 @@ cdef inline void cascade(const Context* context, const Work* work) noexcept nogi
     task.lag = (window_start(w, outputs.start) + (w.kernel - 1) * w.dilation - inputs.start) * pixel
     task.stop = task.lag + length(outputs) * pixel
     for level in range(MOST_LOOKUPS):
-        more = min(covered, w.kernel - covered)
-        task.shifts[level], task.levels, covered = more * w.dilation * pixel, task.levels + (more > 0), covered + more
+        more = covered if work.recipe.operator == SUM else min(covered, w.kernel - covered)
+        task.shifts[level] = min(more * w.dilation * pixel, loops.table_bytes)
+        task.shares[level] = (w.kernel & (covered - 1)) * w.dilation * pixel if w.kernel & covered else -1
+        task.levels += 0 < more <= w.kernel
+        covered += more
     build_nest(&rows, work.dims, WIDTH, 0, 0)
     walk_loops(rows.loops, rows.depth, 1, loops.cascade, &task, work.source, work.target)

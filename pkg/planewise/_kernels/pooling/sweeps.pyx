@@ -81,7 +81,8 @@ cdef class SweepTables:
         if not may_repeat:
             memset(table, UNUSED, sizeof(table))
         tables += (<char*>table)[:loops.table_bytes] * (MOST_LOOKUPS - segment.lookups)
-        segment.offsets, segment.tables = <const Py_ssize_t*>aligned_copy(self.owned, offsets), <const unsigned char*>aligned_copy(self.owned, tables)
+        segment.offsets = <const Py_ssize_t*>aligned_copy(self.owned, offsets)
+        segment.tables = <const unsigned char*>aligned_copy(self.owned, tables)
         segment.counts = aligned_copy(self.owned, counts)
         self.segments += (<char*>&segment)[:sizeof(segment)]
         return segment.count

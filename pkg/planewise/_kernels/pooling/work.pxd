@@ -12,7 +12,7 @@ ctypedef struct Pass:
     Method method
     int first_axis
     int stop_axis
-    Py_ssize_t band  # the most rows of results that a roll takes at once
+    Py_ssize_t band  # the most windows along its first axis that a roll or a slide takes at once
     bint by_fours  # whether a collapse may take four windows at once
 
 

@@ -48,6 +48,11 @@ def divide(axes: Sequence[Axis], tile: Sequence[int], finish: Finish, mode: str 
     division = Division(math.prod(axis.factor for axis in axes) if mode else 0, counted)
     if last is None:
         return _tabulated(division, axes, tile, finish)
+    if last.method is Method.CASCADE:  # which can use a table along its rows, but cannot count
+        along_rows = _tabulated(division, axes, tile, finish, WIDTH)
+        if along_rows.varies or not counted[WIDTH]:
+            return along_rows._replace(fused=True)
+        return _tabulated(division, axes, tile, finish)
     folded = slice(last.first_axis, last.stop_axis - (last.sweeps))
     by_taps = any(counted[folded])
     if by_taps and (mode != "cells" or math.prod(axis.window.taps for axis in axes[folded]) > MAX_TAPS):
@@ -58,9 +63,11 @@ def divide(axes: Sequence[Axis], tile: Sequence[int], finish: Finish, mode: str 
     return Division(divisor, counted, fused=True, divides_by_taps=by_taps, varies=swept)
 
 
-def _tabulated(division: Division, axes: Sequence[Axis], tile: Sequence[int], finish: Finish) -> Division:
+def _tabulated(
+    division: Division, axes: Sequence[Axis], tile: Sequence[int], finish: Finish, outermost: int = 0
+) -> Division:
     """Where edges come often, a table of divisors is quicker than a loop for each edge."""
-    varying = [number for number, axis in enumerate(axes) if axis.counted]
+    varying = [number for number, axis in enumerate(axes) if axis.counted and number >= outermost]
     dtype = dtype_of(Type.I16 if finish.ending is Ending.SMALL_MEAN else finish.work)
     shape = [axis.window.outputs for axis in axes]
     if finish.ending is Ending.WIDE_MEAN or shape[CHANNEL] * dtype.itemsize >= _LONG_PIXEL_BYTES:

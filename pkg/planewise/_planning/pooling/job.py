@@ -5,18 +5,19 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from planewise._kernels.codes import MAX_TAPS, Ending, Method, Operator, Prepare, Type
-from planewise._kernels.machine import TABLE_BYTES, VECTOR_BYTES
+from planewise._kernels.machine import ISA_NAME, TABLE_BYTES, VECTOR_BYTES
 from planewise._kernels.pooling.pool import PoolJob, has_loop
 from planewise._kernels.pooling.sweeps import SweepTables
 from planewise._planning.layout import dense_strides
 from planewise._planning.pooling.arithmetic import Finish, Recipe, dtype_of, size_of
 from planewise._planning.pooling.axes import BATCH, CHANNEL, DEPTH, HEIGHT, PLANE, WIDTH, Axis
 from planewise._planning.pooling.divisors import divide
-from planewise._planning.pooling.methods import Pass, Reading, choose_passes, has_edges
+from planewise._planning.pooling.methods import Pass, Reading, edges_of
+from planewise._planning.pooling.passes import choose_passes
 from planewise._planning.pooling.tiles import Tiling, cut_for_sharing, cut_into_tiles
 from planewise._planning.window import Window
 
-_PILES_BYTES = 64 << 10  # for the parts of a whole pixel, be its tiles joined
+_PILES_BYTES = 64 << 10  # for the parts of a whole pixel, as a thread joins its tiles
 _READ_COSTS = {Prepare.READY: 0.0, Prepare.NORM: 0.3, Prepare.FLOAT_RANK: 1.5, Prepare.POWER: 20}
 
 
@@ -48,8 +49,9 @@ def make_job(
     channels, positioned = windows[CHANNEL].size, recipe.operator is Operator.BEST
     # A dense source gives positions by its addresses; without those, long runs are enough.
     staged = placement.swapped or not (placement.dense_source or (not positioned and _has_runs(axes, item_size)))
-    sums_reals = recipe.lane in (Type.F32, Type.F64) and recipe.operator in (Operator.SUM, Operator.TALLY)
-    passes = choose_passes(windows, lane_size, _reading(recipe), _reading(_ready(recipe)), sums_reals=sums_reals)
+    adds = recipe.operator in (Operator.SUM, Operator.TALLY)
+    source, scratch = _reading(recipe), _reading(_ready(recipe))
+    passes = choose_passes(windows, lane_size, source, scratch, adds=adds, sums_reals=adds and recipe.lane >= Type.F32)
     tiling = cut_into_tiles(windows, passes, lane_size, staged=staged)
     if passes[-1].method is Method.ROLL and not _can_roll(passes[-1], tiling, channels, lane_size):
         passes[-1] = passes[-1]._replace(method=Method.SWEEP if passes[-1].sweeps else Method.FOLD)
@@ -100,10 +102,15 @@ def _ready(recipe: Recipe) -> Recipe:
 
 
 def _reading(recipe: Recipe) -> Reading:
-    quick = {method for method in (Method.ROLL, Method.CASCADE, Method.COLLAPSE) if has_loop(method, recipe._asdict())}
+    quick = {
+        method
+        for method in (Method.ROLL, Method.SLIDE, Method.CASCADE, Method.COLLAPSE)
+        if has_loop(method, recipe._asdict())
+    }
     if recipe.operator in (Operator.BEST, Operator.TALLY):
         quick.discard(Method.COLLAPSE)  # its quick loop has no twins
-    return Reading(_READ_COSTS.get(recipe.prepare, 1), quick)
+    in_software = recipe.source is Type.F16 and recipe.lane is Type.F32 and ISA_NAME == "SSE4.2"
+    return Reading(_READ_COSTS.get(recipe.prepare, 1) + 4 * in_software, quick)
 
 
 def _can_roll(step: Pass, tiling: Tiling, channels: int, lane_size: int) -> bool:
@@ -127,8 +134,9 @@ def _piles(windows: Sequence[Window], recipe: Recipe, tiling: Tiling) -> bool:
 
 def _goes_in_order(windows: Sequence[Window], passes: Sequence[Pass]) -> bool:
     """Whether the one pass takes a tile of any size through the cache just once, with no scratch memory."""
-    plain = not any(has_edges(window) or window.taps > 4 for window in windows)
-    return len(passes) == 1 and passes[0].method in (Method.ROLL, *(Method.FOLD, Method.SWEEP) * plain)
+    plain = not any(edges_of(window) or window.taps > 4 for window in windows)
+    method = passes[0].method
+    return len(passes) == 1 and (method is Method.ROLL or (plain and method in (Method.FOLD, Method.SWEEP)))
 
 
 def _has_finishing_loop(
@@ -137,7 +145,7 @@ def _has_finishing_loop(
     last = passes[-1]
     # Where a fold's taps go up a tree, it is the top that finishes, except in windows that an edge makes short.
     tree = last.method is Method.FOLD and any(window.taps > MAX_TAPS for window in windows[last.first_axis :])
-    reads = [recipe if len(passes) == 1 else _ready(recipe), *[_ready(recipe)] * tree]
+    reads = [recipe] * (len(passes) == 1) + [_ready(recipe)] * (len(passes) > 1 or tree)
     return (
         tiling.whole
         and last.stop_axis == max(step.stop_axis for step in passes)
@@ -171,7 +179,7 @@ def _prefetch_distance(windows: Sequence[Window], first: Pass, item_size: int) -
         return (8 if size > 16 << 20 else 4) << 10
     if size < (2 << 20 if pace > 3 else 16 << 20):
         return 0
-    return 16 << 10 if first.method is Method.SWEEP else 2 << 10
+    return 16 << 10 if first.method is Method.SWEEP else 3 << 10
 
 
 def _tables(step: Pass, axis: Axis, channels: int, recipe: Recipe) -> SweepTables | None:

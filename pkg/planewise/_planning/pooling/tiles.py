@@ -11,7 +11,7 @@ from typing import NamedTuple
 from planewise._kernels.codes import MAX_TAPS, Method
 from planewise._planning.operation import even_shares
 from planewise._planning.pooling.axes import AXES, BATCH, CHANNEL, DEPTH, HEIGHT, PLANE, WIDTH
-from planewise._planning.pooling.methods import Pass, slide_windows
+from planewise._planning.pooling.methods import Pass
 from planewise._planning.window import Window, ceil_divide
 
 _TILE_BYTES = 64 << 10  # between two passes; smaller tiles lose more to set-up than they gain in cache
@@ -39,9 +39,7 @@ class _Tiler:
         self.most_cells = _MOST_BYTES // lane_size
         self.grain = [1] * CHANNEL + [64]
         for step in passes:
-            self.grain[step.first_axis] = slide_windows(windows[step.first_axis]) if step.method is Method.SLIDE else 1
-        if passes[-1].method is Method.ROLL:
-            self.grain[HEIGHT] = passes[-1].band
+            self.grain[step.first_axis] = step.band or 1
         if passes[-1].sweeps or passes[-1].method is Method.CASCADE:
             self.grain[WIDTH] = passes[-1].pixels or 64
             self.most_cells = max(self.most_cells, self.cells(WIDTH, self.grain[WIDTH]) * windows[CHANNEL].size)
@@ -89,9 +87,8 @@ class _Tiler:
             and first.first_axis <= axis < first.stop_axis
             and not self.staged
         )
-        if window.outputs < 4 * self.grain[axis] and any(
-            step.method is Method.SLIDE and step.first_axis == axis for step in self.passes
-        ):
+        slides = any(step.method is Method.SLIDE and step.first_axis == axis for step in self.passes)
+        if slides and window.outputs < 3 * self.grain[axis]:  # what was left over would not make a set
             return window.outputs
         halo = 0 if reads_source else min(window.reach(1), window.size) - window.pace
         run = _RUN_BYTES // (4 if any(step.method in (Method.LADDER, Method.SLIDE) for step in self.passes) else 1)
