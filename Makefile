@@ -70,7 +70,7 @@ league: $(call needs,planewise test league)
 	$(LEAGUE) layers --threads 1 --write ../docs/results
 	$(LEAGUE) layers --threads 2 --write ../docs/results
 	$(LEAGUE) breadth --threads 2 --budget 0.01 --write ../docs/results
-	$(LEAGUE) sweep --threads 2 --budget 0.006 --seed $(or $(SEED),11) --write ../docs/results
+	$(LEAGUE) sweep --threads 2 --budget 0.006 --seed $(or $(SEED),23) --write ../docs/results
 	$(LEAGUE).scaling > ../docs/results/scaling.md
 
 # Hosted runners change their hostname, so give each kind a fixed MACHINE.

@@ -83,18 +83,16 @@ cdef inline void shuffle(const Block* block, const MoveTask* task) noexcept nogi
 
 
 cdef inline void put_piece(
-    const Frame* frame, const char* p, char* q, vec table, vec fill, const char* end, bint whole
+    const Frame* frame, const char* p, char* q, vec table, vec fill, const char* end
 ) noexcept nogil:
-    cdef vec v = v_load_low(p, TABLE_BYTES) if whole else v_load_part(p, frame.loaded, end)
-    v = v_lookup(v, table, fill, True)
-    if whole or frame.stored == TABLE_BYTES:
+    cdef vec v = v_lookup(v_load_part(p, frame.loaded, end), table, fill, True)
+    if frame.stored == TABLE_BYTES:
         v_store_low(q, v, TABLE_BYTES)
     else:
         v_store_part(q, v, frame.stored)
 
 
-cdef inline void frame_rows(const Block* block, const FrameTask* task, int ends, bint whole) noexcept nogil:
-    """The block's loops go over rows. If `whole`, every piece loads and stores a full section."""
+cdef inline void frame_rows(const Block* block, const FrameTask* task, int ends) noexcept nogil:
     cdef Block b = block[0]
     cdef Frame frame = task.frame[0]
     cdef vec fill = v_load(task.fill)
@@ -108,23 +106,21 @@ cdef inline void frame_rows(const Block* block, const FrameTask* task, int ends,
     for k in range(b.outer.count):
         for j in range(b.inner.count):
             p, q = source_at(&b, k, j), target_at(&b, k, j)
-            put_piece(&frame, p + frame.sources[0], q, tables[0], fill, end, whole)
+            put_piece(&frame, p + frame.sources[0], q, tables[0], fill, end)
             for i in range(frame.count if ends > 1 else 0):
                 put_piece(
-                    &frame, p + frame.sources[BODY] + i * frame.source_step, q + TABLE_BYTES + i * frame.target_step,
-                    tables[BODY], fill, end, whole,
+                    &frame, p + frame.sources[BODY] + i * frame.source_step,
+                    q + frame.targets[BODY] + i * frame.target_step, tables[BODY], fill, end,
                 )
             for i in range(1, ends):
-                put_piece(&frame, p + frame.sources[i], q + frame.targets[i], tables[i], fill, end, whole)
+                put_piece(&frame, p + frame.sources[i], q + frame.targets[i], tables[i], fill, end)
 
 
 cdef inline void frame(const Block* block, const FrameTask* task) noexcept nogil:
-    cdef bint whole = task.frame.loaded == task.frame.stored == TABLE_BYTES
+    """The block's loops go over rows."""
     if task.frame.ends == 1:
-        frame_rows(block, task, 1, False)
-    elif task.frame.ends == 3:
-        frame_rows(block, task, 3, False)
-    elif whole:
-        frame_rows(block, task, 2, True)
+        frame_rows(block, task, 1)
+    elif task.frame.ends == 2:
+        frame_rows(block, task, 2)
     else:
-        frame_rows(block, task, 2, False)
+        frame_rows(block, task, 3)

@@ -171,15 +171,13 @@ cdef inline void sweep(
                 sweep_segment(r, f, block, task, segment, Shape(1, lookups, False, False, 2))
             continue
         # Spare tables round the lookups up to those of a quick loop. The slow one follows, to give the same bits.
-        lookups = MOST_LOOKUPS if rows == 1 and lookups == 4 else max(lookups, 3 if rows == 3 else 2)
+        lookups = MOST_LOOKUPS if rows == 1 and lookups == 4 else max(lookups, 2 if rows == 2 else 3)
         if few and rows == lookups == 2 and segment.reach * size_of(r.lane) <= TABLE_BYTES:
             sweep_segment(r, f, block, task, segment, Shape(2, 2, True, True, 1))
         elif few and rows == lookups == 2:
             sweep_segment(r, f, block, task, segment, Shape(2, 2, True, True, 2))
         elif few and rows == lookups == 3:
             sweep_segment(r, f, block, task, segment, Shape(3, 3, True, True, 2))
-        elif one_row and lookups == 2:
-            sweep_segment(r, f, block, task, segment, Shape(1, 2, True, True, 2))
         elif one_row and lookups == 3:
             sweep_segment(r, f, block, task, segment, Shape(1, 3, True, True, 2))
         elif one_row and lookups == MOST_LOOKUPS:
