@@ -11,12 +11,13 @@ cnp.import_array()
 
 cdef extern from *:
     """
-    /* prange asks for this clause on its counter, which has no use for it. It would cost a barrier. */
+    /* prange would copy its counter in and out, at the cost of a barrier. Nothing reads it outside. */
     #define firstprivate(counter)
+    #define lastprivate(counter) private(counter)
     """
 
 # A thread must have this much to do to repay the cost of starting it.
-cdef double NANOSECONDS_PER_THREAD = 1900
+cdef double NANOSECONDS_PER_THREAD = 2500
 
 # Scratch memory is kept between calls: fresh pages would cost more than a small job.
 cdef list spare_scratch = [None] * 8
@@ -121,16 +122,19 @@ cdef class Job:
         self, const Arrays* arrays, int phase, int team, char* scratch, Py_ssize_t each
     ) noexcept nogil:
         cdef Py_ssize_t tasks = self.tasks[phase]
-        cdef int member, refusals = 0
+        cdef bint accepted = True
+        cdef bint* verdict = &accepted  # a reduction would pass its cache line from thread to thread
+        cdef int member
         if team == 1:
             return self.work(arrays, phase, 0, tasks, scratch)
         # Fixed shares keep each thread on the same data, and so the same cache, from call to call.
         for member in prange(team, num_threads=team, schedule="static"):
-            refusals += not self.work(
+            if not self.work(
                 arrays, phase, share_start(tasks, member, team), share_start(tasks, member + 1, team),
                 scratch + member * each,
-            )
-        return refusals == 0
+            ):
+                verdict[0] = False
+        return accepted
 
     cdef bint work(
         self, const Arrays* arrays, int phase, Py_ssize_t first, Py_ssize_t last, char* scratch

@@ -132,23 +132,27 @@ cdef inline void fold_any(const Reducer* r, const Finisher* f, const Block* bloc
                 left -= full
 
 
+cdef inline void pile_part(const Reducer* r, const char* p, char* q, int size) noexcept nogil:
+    cdef int lanes = size // size_of(r.lane)
+    if size:
+        v_store_part(q, combine(r, read(r, q, 0, lanes, False), read(r, p, 0, lanes, False)).value, size)
+
+
 cdef inline void pile(const Reducer* r, const Block* block) noexcept nogil:
-    """Add one tap to the target, which is scratch memory with room for whole vectors."""
+    """Add each run of the inner loop to the same target."""
     cdef int lanes = VECTOR_BYTES // size_of(r.lane)
-    cdef Block b = block[0]
-    cdef Py_ssize_t whole = b.run // lanes * VECTOR_BYTES, i, j
+    cdef Py_ssize_t size = block.run * size_of(r.lane), i, j
+    cdef char* q = block.target
     cdef const char* p
-    cdef Cells total
-    for j in range(b.inner.count):
-        p, i = source_at(&b, 0, j), 0
-        while i < whole:
-            total = combine(r, read(r, b.target, i, lanes, True), read(r, p, i, lanes, True))
-            v_store(b.target + i, total.value)
+    for j in range(block.inner.count):
+        p = source_at(block, 0, j)
+        i = min(-<Py_ssize_t>p & (VECTOR_BYTES - size_of(r.lane)), size)  # which aligns the loads
+        pile_part(r, p, q, i)
+        while i <= size - VECTOR_BYTES:
+            v_store(q + i, combine(r, read(r, q, i, lanes, True), read(r, p, i, lanes, True)).value)
             v_prefetch(p + i + 256)
             i += VECTOR_BYTES
-        if b.run % lanes:
-            total = combine(r, read(r, b.target, i, lanes, True), read(r, p, i, b.run % lanes, False))
-            v_store(b.target + i, total.value)
+        pile_part(r, p + i, q + i, size - i)
 
 
 cdef inline Cells halved(const Reducer* r, Cells a, Cells b, const vec* tables) noexcept nogil:

@@ -71,7 +71,7 @@ cdef inline Py_ssize_t make_eights(
     # A tile has one batch item, which frees that loop for the parts. One further in reads memory in order.
     cdef int axis = WIDTH if work.dims[WIDTH].count == 1 else BATCH
     # Parts that take every so-manyth pixel make long runs of short ones.
-    cdef bint interleaves = axis == WIDTH and loops.vector_bytes < step < 2048
+    cdef bint interleaves = axis == WIDTH and 0 < step < 2048
     work.dims[axis] = Loop(parts, step if interleaves else 8 * step, size)
     fold_few(context, work, 8, parts * step if interleaves else step, 0)
     work.source, work.target, work.dims[axis].count = work.source + parts * 8 * step, work.target + parts * size, 1
@@ -91,17 +91,19 @@ cdef inline void fold_line(
         return
     cdef Context parts_context = context[0]
     cdef Work level = work[0]
-    cdef Py_ssize_t size = pack_target(level.dims, size_of(work.recipe.lane)), parts
+    cdef Py_ssize_t size = pack_target(level.dims, size_of(work.recipe.lane)), shift = 0, parts
+    cdef char* partial
     cdef int axis
     parts_context.finishing, parts_context.piles = NULL, False
     if context.piles:  # in step with the source, or its loads would seem to depend on the last few stores
-        free, size = free + ((work.source - free) & 4032), (size + 63) & ~63
-        level.target = free
+        shift, size = (work.source - free) & 4095, (size + 63) & ~63
+    level.target = partial = free + shift
+    if context.piles:
         parts = make_piles(&parts_context, &level, taps, step, size)
     else:
-        level.target = free
         parts = make_eights(&parts_context, &level, taps, step, repeated, size)
-    level.source, level.target, level.recipe = take(&free, parts * size), work.target, context.ready
+    take(&free, shift + parts * size)
+    level.source, level.target, level.recipe = partial, work.target, context.ready
     turn_around(level.dims)
     for axis in range(AXES):
         level.dims[axis].target_step = work.dims[axis].target_step

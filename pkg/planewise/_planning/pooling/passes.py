@@ -89,8 +89,8 @@ def choose_passes(
             best = best._replace(cost=max(last.cost + best.cost * lines, last.cost / 2))
         elif best.method in (Method.SWEEP, Method.CASCADE) and not best.loads and not passes:
             passes.append(COPY)  # such a pass reads only scratch memory
-        elif best.method is Method.COLLAPSE:
-            best = best._replace(by_fours=Method.COLLAPSE in (scratch if passes else source).quick)
+        elif best.method is Method.COLLAPSE and Method.COLLAPSE in (scratch if passes else source).quick:
+            best = best._replace(by_fours=True, cost=best.cost / 2)
         passes.append(best)
     # A pass that skips most of its cells goes early, so that the others need not reduce those.
     skipping = [
