@@ -89,3 +89,19 @@ def test_extreme_scales_saturate():
     for function in (pw.max_pool, pw.avg_pool):
         assert function(x, 1, quant=pw.Quant(1e300, 0), out_quant=pw.Quant(1e-300, 5)).tolist() == [-128, 5, 127]
         assert function(x, 1, quant=pw.Quant(1e-300, 0), out_quant=pw.Quant(1e300, 5)).tolist() == [5, 5, 5]
+
+
+@pytest.mark.parametrize("share", [1, 2, 4])
+@pytest.mark.parametrize(
+    ("kernel", "stride"), [((33, 33), 1), ((31, 31), 1), ((33, 33), (1, 2)), ((33, 256), (1, 256)), ((17, 5), 1)]
+)
+def test_sums_that_lose_the_most_to_rounding(kernel, stride, share):
+    """Each cell in line with a large one, or each few of them, is just too small to change it."""
+    x = np.zeros((120, 1024), np.float32)
+    x[60, :] = x[:, 496] = 0.99 * 2.0**-24 / share
+    x[60, 496] = 1
+    exact = x.astype(np.float64)
+    for axis, (cells, step) in enumerate(zip(kernel, np.broadcast_to(stride, 2), strict=True)):
+        windows = np.lib.stride_tricks.sliding_window_view(exact, cells, axis)
+        exact = windows.take(range(0, windows.shape[axis], step), axis).sum(-1)
+    assert np.abs(pw.sum_pool(x, kernel, stride) - exact).max() <= 16 * 2.0**-23

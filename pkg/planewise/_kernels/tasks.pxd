@@ -196,12 +196,12 @@ ctypedef struct MoveTask:
     int target_step
 
 
-# A row of the target, as lookups into `loaded` bytes of a row of the source. Piece 0 is its head, the
-# next two are tails, and piece BODY repeats `count` times between them.
 cdef enum:
     BODY = 3
 
 
+# A row of the target, as lookups into `loaded` bytes of a row of the source. Piece 0 is its head, the
+# next two are tails, and piece BODY repeats `count` times between them.
 ctypedef struct Frame:
     int loaded
     int stored  # TABLE_BYTES, unless the row is shorter

@@ -161,9 +161,9 @@ cdef inline Cells halved(const Reducer* r, Cells a, Cells b, const vec* tables) 
     return Cells(v_interleave_sections(total.value), total.twin)
 
 
-cdef inline void fold_fours(const Reducer* r, const Block* block, const FoldTask* task, int count) noexcept nogil:
+cdef inline void fold_fours(const Reducer* r, const Block* block, const FoldTask* task) noexcept nogil:
     """For four or more runs of one vector, which each leave a quarter of one. The last four overlap."""
-    cdef int lanes = VECTOR_BYTES // size_of(r.lane), t, i
+    cdef int lanes = VECTOR_BYTES // size_of(r.lane), count = task.count, t, i
     cdef Block b = block[0]
     cdef vec fresh = v_mask_from(task.repeated * size_of(r.lane))
     cdef Py_ssize_t step = b.inner.source_step, last_tap = task.taps[count - 1], j, k
@@ -211,7 +211,7 @@ cdef inline void fold(
     if VECTOR_BYTES == 64 and f.ending == AS_IS and r.prepare == READY and not has_twin(r) and task.piles:
         pile(r, block)
     elif f.ending == AS_IS and common and not has_twin(r) and task.halving != NULL:
-        fold_fours(r, block, task, task.count)
+        fold_fours(r, block, task)
     elif task.repeated and adds(r):
         if f.ending == AS_IS:
             fold_short(r, f, block, task, task.taps, task.count - 1, False, True)

@@ -38,10 +38,10 @@ ctypedef struct PoolPlan:
     bint staged  # whether to copy each tile of the source before its passes
     int swap
     bint detour  # whether results go through scratch memory to a strided target
-    bint piles
+    bint piles  # whether a long fold reads one tap at a time
     bint fused  # whether the last pass also finishes
     bint divides_by_taps  # and counts its own share of each divisor
-    int joined_axis  # along which a thread takes its tiles as one, as they need no scratch memory; or AXES
+    int joined_axis  # along which a thread takes its tiles as one, as its scratch memory allows; or AXES
     Py_ssize_t ahead
     Py_ssize_t most_cells  # of the source in one go
     Py_ssize_t parts  # into which threads share the cells of each tile

@@ -119,6 +119,14 @@ def preference(option: Pass) -> tuple[float, ...]:
     return (option.cost,)
 
 
+def _others_add_little(windows: Sequence[Window], lane_size: int) -> bool:
+    """Whether D and W round so few times that H can afford the long rows of additions of the largest sets."""
+    width = windows[WIDTH]
+    by_levels = width.stride == 1 and width.outputs >= 128  # in a cascade or a ladder
+    small_pixels = pixel_bytes(WIDTH, windows, lane_size) < VECTOR_BYTES
+    return windows[DEPTH].is_identity and small_pixels and (width.taps <= 16 or by_levels)
+
+
 def options_for(axis: int, windows: Sequence[Window], lane_size: int, reads: Reading, sums_reals: bool) -> list[Pass]:
     window = windows[axis]
     pixel = pixel_bytes(axis, windows, lane_size)
@@ -129,9 +137,8 @@ def options_for(axis: int, windows: Sequence[Window], lane_size: int, reads: Rea
     options = [_fold(axis, window, pixel, lines)]
     slides = window.stride == window.dilation == 1 and not window.bins and 4 <= window.kernel <= longest
     if slides and (pixel >= VECTOR_BYTES or axis < WIDTH):
-        # The largest sets add in a longer row, which a sum can afford along only one axis.
-        alone = axis == HEIGHT and windows[DEPTH].is_identity and pixel_bytes(WIDTH, windows, lane_size) < VECTOR_BYTES
-        roomy = Method.SLIDE in reads.quick and (alone or not sums_reals) and window.outputs >= 3 * MOST_WINDOWS
+        accurate = not sums_reals or (axis == HEIGHT and _others_add_little(windows, lane_size))
+        roomy = Method.SLIDE in reads.quick and accurate and window.outputs >= 3 * MOST_WINDOWS
         options.append(_slide(axis, window, pixel, lines, MOST_WINDOWS if roomy else MANY_WINDOWS))
     if window.taps > 6 and not window.bins and window.outputs > 1:
         options.append(_ladder(axis, window, pixel))
