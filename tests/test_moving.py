@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 import planewise as pw
+from planewise._kernels.machine import TABLE_BYTES
 from support import cases, memory, reference
 
 DTYPES = [*cases.DTYPES, np.dtype("complex64"), np.dtype("complex128")]
@@ -71,7 +72,7 @@ def test_framed_rows_of_every_length(channels, dtype):
         expected = np.zeros((3, (width - 1) * stride + 1 + sum(edges), channels), dtype)
         expected[::2, edges[0] :: stride][:, :width] = x
         check(pw.zero_upsample, [x], {"stride": (2, stride), "padding": (0, edges), "layout": "HWC"}, expected, rng)
-    assert framed
+    assert framed or 2 * channels * x.itemsize > TABLE_BYTES  # a border of such pixels outgrows a lookup
 
 
 @pytest.mark.parametrize(

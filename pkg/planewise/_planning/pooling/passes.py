@@ -90,8 +90,8 @@ def choose_passes(
         elif best.method in (Method.SWEEP, Method.CASCADE) and not best.loads and not passes:
             passes.append(COPY)  # such a pass reads only scratch memory
         elif best.method is Method.COLLAPSE and Method.COLLAPSE in (scratch if passes else source).quick:
-            if not (sums_reals and passes and windows[axis].taps > 32):  # it adds in a longer row
-                best = best._replace(by_fours=True, cost=best.cost / 2)
+            by_fours = not (sums_reals and passes and windows[axis].taps > 32)  # it adds in a longer row
+            best = best._replace(by_fours=by_fours, cost=best.cost / (1 + by_fours))
         passes.append(best)
     # A pass that skips most of its cells goes early, so that the others need not reduce those.
     skipping = [
