@@ -53,7 +53,7 @@ def divide(axes: Sequence[Axis], tile: Sequence[int], finish: Finish, mode: str 
         if along_rows.varies or not counted[WIDTH]:
             return along_rows._replace(fused=True)
         return _tabulated(division, axes, tile, finish)
-    folded = slice(last.first_axis, last.stop_axis - (last.sweeps))
+    folded = slice(last.first_axis, last.stop_axis - last.sweeps)
     by_taps = any(counted[folded])
     if by_taps and (mode != "cells" or math.prod(axis.window.taps for axis in axes[folded]) > MAX_TAPS):
         return _tabulated(division, axes, tile, finish)

@@ -28,6 +28,11 @@ class Pass(NamedTuple):
     def sweeps(self) -> bool:
         return self.method is Method.SWEEP or (self.method is Method.ROLL and self.pixels > 0)
 
+    @property
+    def needs_whole_windows(self) -> bool:
+        """Along W, so that the cells of a row cannot be halved or shared among threads."""
+        return self.sweeps or self.method is Method.CASCADE
+
 
 class Reading(NamedTuple):
     """What a pass can do with the cells that it reads."""

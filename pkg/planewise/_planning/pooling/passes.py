@@ -77,7 +77,8 @@ def choose_passes(
     for axis in range(DEPTH, CHANNEL):
         if windows[axis].is_identity:
             continue
-        options = options_for(axis, windows, lane_size, scratch if passes else source, sums_reals)
+        reads = scratch if passes else source
+        options = options_for(axis, windows, lane_size, reads, sums_reals)
         if axis == WIDTH and Method.CASCADE in scratch.quick:
             options += cascades(windows[axis], pixel_bytes(axis, windows, lane_size), adds=adds, copied=not passes)
         if passes and passes[-1] is not COPY:
@@ -89,7 +90,7 @@ def choose_passes(
             best = best._replace(cost=max(last.cost + best.cost * lines, last.cost / 2))
         elif best.method in (Method.SWEEP, Method.CASCADE) and not best.loads and not passes:
             passes.append(COPY)  # such a pass reads only scratch memory
-        elif best.method is Method.COLLAPSE and Method.COLLAPSE in (scratch if passes else source).quick:
+        elif best.method is Method.COLLAPSE and Method.COLLAPSE in reads.quick:
             by_fours = not (sums_reals and passes and windows[axis].taps > 32)  # it adds in a longer row
             best = best._replace(by_fours=by_fours, cost=best.cost / (1 + by_fours))
         passes.append(best)

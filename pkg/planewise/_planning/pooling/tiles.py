@@ -40,7 +40,7 @@ class _Tiler:
         self.grain = [1] * CHANNEL + [64]
         for step in passes:
             self.grain[step.first_axis] = step.band or 1
-        if passes[-1].sweeps or passes[-1].method is Method.CASCADE:
+        if passes[-1].needs_whole_windows:
             self.grain[WIDTH] = passes[-1].pixels or 64
             self.most_cells = max(self.most_cells, self.cells(WIDTH, self.grain[WIDTH]) * windows[CHANNEL].size)
 
@@ -119,9 +119,9 @@ class _Tiler:
 
     def bound_memory(self) -> None:
         """Only windows too large for any cache get here."""
-        sweeps = self.passes[-1].sweeps or self.passes[-1].method is Method.CASCADE
+        whole = self.passes[-1].needs_whole_windows
         while True:
-            too_long = sweeps and self.cells(WIDTH, self.tile[WIDTH]) * self.tile[CHANNEL] > self.most_cells
+            too_long = whole and self.cells(WIDTH, self.tile[WIDTH]) * self.tile[CHANNEL] > self.most_cells
             if not too_long and self.scratch_lanes() <= 6 * self.most_cells:
                 return
             grains = [ceil_divide(size, grain) for size, grain in zip(self.tile, self.grain, strict=True)]
@@ -155,7 +155,7 @@ def cut_into_tiles(windows: Sequence[Window], passes: Sequence[Pass], lane_size:
     # A few huge windows would leave threads idle, so they share the cells instead.
     parted = next((axis for axis in range(DEPTH, CHANNEL) if inputs[axis] > 1 and not windows[axis].is_identity), BATCH)
     parts = min(256 // count, inputs[parted], cells * lane_size // (4 * _TILE_BYTES), cells // (32 * outputs))
-    if count >= 64 or parts < 4 or (parted == WIDTH and (passes[-1].sweeps or passes[-1].method is Method.CASCADE)):
+    if count >= 64 or parts < 4 or (parted == WIDTH and passes[-1].needs_whole_windows):
         parts = 1
     parts = 1 << int(math.log2(parts))
 
