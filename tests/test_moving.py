@@ -185,6 +185,43 @@ def test_unpool_adds_duplicates(dtype):
         check(pw.max_unpool, [x, indices], {"shape": shape, "duplicates": "sum", **options}, expected, rng)
 
 
+@pytest.mark.parametrize("dtype", ["uint8", "float16", "float32", "float64"])
+@pytest.mark.parametrize("layout", ["NCW", "NCHW", "NHWC", "NCDHW", "NDHWC"])
+def test_unpooling_windows_that_tile(layout, dtype):
+    for seed in range(len(cases.seeds(12)) + 3):
+        rng = np.random.default_rng([seed, len(layout), 8])
+        kernel = [2, *rng.integers(1, 3 + (len(layout) < 5), len(layout) - 3)][::-1]
+        counts = {"N": 2, "C": 3, "D": 2, "H": 3, "W": 3} | {layout[-1]: cases.pick(rng, [16, 17, 35])}
+        kernels = dict(zip(layout.replace("N", "").replace("C", ""), kernel, strict=True))
+        shape = tuple(
+            int(counts[axis] * kernels.get(axis, 1) + rng.integers(min(kernels.get(axis, 1), 2))) for axis in layout
+        )
+        options = {"layout": layout, "index_space": cases.pick(rng, ["item", "plane", "tensor"])}
+        _, indices = pw.max_pool(rng.random(shape), kernel, return_indices=True, **options)
+        if seed % 3 == 2:  # one value strays, and lands on another
+            indices.flat[rng.integers(indices.size)] = indices.flat[0]
+        indices = indices.astype(cases.pick(rng, ["uint32", "int64"]))
+        x = cases.values(rng, indices.shape, dtype)
+        if dtype in ("float32", "float64") and rng.integers(2):
+            x, options["duplicates"] = np.where(rng.random(x.shape) < 0.3, -0.0, indices % 9).astype(dtype), "sum"
+        assert "tiled" in repr(pw.plan(pw.max_unpool, x, indices, shape, **options))
+        expected = reference.unpool(x, indices, shape, **options)
+        check(pw.max_unpool, [x, indices], {"shape": shape, **options}, expected, rng)
+
+
+@pytest.mark.parametrize("dtype", ["uint8", "float32", "float64"])
+@pytest.mark.parametrize("offset", [2**32, -(2**32), 2**62])
+@pytest.mark.parametrize("stride", [1, 2])
+def test_unpooling_heeds_the_high_half_of_an_index(stride, offset, dtype):
+    x, indices = pw.max_pool(np.ones((4, 80), dtype), 2, stride, return_indices=True, index_space="plane")
+    indices[-1, 20] += offset
+    out = np.full((4, 80), 7, dtype)
+    for given in (None, out):
+        with pytest.raises(IndexError, match="from 0 to 319"):
+            pw.max_unpool(x, indices, out.shape, index_space="plane", out=given)
+    assert (out == 7).all()
+
+
 @pytest.mark.parametrize("space", ["plane", "tensor"])
 @pytest.mark.parametrize("axis", [(0,), (3, 1), (4, 0, 2), (-1,)])
 def test_moving_along_any_axes(axis, space):

@@ -52,6 +52,7 @@ cdef class Job:
     cdef Py_ssize_t tasks[2]
     cdef double nanoseconds[2]  # a low estimate of each phase's time on one thread
     cdef Py_ssize_t shared_bytes
+    cdef bint only_guards  # whether the first phase only keeps bad input from spoiling a target that is not fresh
     cdef bint wants_zeros  # whether a new target should come from the system as zeros
     cdef int rank  # this and the next two describe the results
     cdef Py_ssize_t shape[MAX_RANK]
@@ -63,7 +64,7 @@ cdef class Job:
 
     cdef int lay_out(self, int result, const Operand* given, const int* order, cnp.dtype dtype) except -1
     cdef int run(
-        self, cnp.ndarray x, cnp.ndarray second, cnp.ndarray target, cnp.ndarray second_target, bint zeroed
+        self, cnp.ndarray x, cnp.ndarray second, cnp.ndarray target, cnp.ndarray second_target, bint fresh
     ) except -1
     cdef void work(self, Worker* worker, int phase, Py_ssize_t first, Py_ssize_t last) noexcept nogil
     cdef int conclude(self, int faults, x, second, target, second_target) except -1

@@ -3,6 +3,7 @@
 cimport cython
 cimport numpy as cnp
 from cpython.exc cimport PyErr_CheckSignals
+from cpython.pyport cimport PY_SSIZE_T_MAX
 from cython.parallel cimport parallel, prange
 from libc.stdint cimport INT64_MAX
 from libc.string cimport memcpy
@@ -27,6 +28,13 @@ cdef enum:
 cdef double SECONDS_PER_SIGNAL = 0.05  # taking the GIL more often would slow other Python threads' callers
 
 
+# The addresses that an array spans, whatever its dtype and strides, and how far into them its first element is.
+ctypedef struct Extent:
+    Py_ssize_t low
+    Py_ssize_t high
+    Py_ssize_t first
+
+
 ctypedef struct Report:
     int faults
     double seconds
@@ -45,34 +53,32 @@ ctypedef struct Phase:
 
 @cython.final
 @cython.no_gc
-@cython.freelist(4)
-cdef class Bytes:
-    """The bytes that an array spans, whatever its dtype and strides, as a buffer."""
+cdef class Addresses:
+    """A buffer whose indices are addresses. A slice of it takes no allocation, unlike a view of an array."""
 
-    cdef char* low
     cdef Py_ssize_t size
     cdef Py_ssize_t step
 
     def __getbuffer__(self, Py_buffer* view, int flags):
-        view.buf, view.obj, view.len, view.readonly = self.low, self, self.size, False
+        self.size, self.step = PY_SSIZE_T_MAX, 1
+        view.buf, view.obj, view.len, view.readonly = NULL, self, self.size, False
         view.format, view.itemsize, view.ndim = "B", 1, 1
         view.shape, view.strides, view.suboffsets = &self.size, &self.step, NULL
 
 
-cdef inline Bytes bytes_of(cnp.ndarray array, Py_ssize_t* first):
-    """And how far into them its first element is."""
-    if array is None:
-        return None
-    cdef Bytes made = Bytes.__new__(Bytes)
+cdef unsigned char[::1] memory = Addresses()
+
+
+cdef inline Extent extent_of(cnp.ndarray array) noexcept:
+    cdef char* low
     cdef char* high
-    bounds(array, &made.low, &high)
-    made.size, made.step, first[0] = high - made.low, 1, cnp.PyArray_BYTES(array) - made.low
-    return made
+    if array is None:
+        return Extent(0, 0, 0)
+    bounds(array, &low, &high)
+    return Extent(<Py_ssize_t>low, <Py_ssize_t>high, cnp.PyArray_BYTES(array) - low)
 
 
 cdef inline Span span_of(const unsigned char[::1] view, Py_ssize_t first) noexcept:
-    if view is None:
-        return Span(NULL, NULL, NULL)
     cdef char* low = <char*>&view[0]
     return Span(low + first, low, low + view.shape[0])
 
@@ -163,27 +169,27 @@ cdef int run_phase(Job job, Phase* phase) except -1:
     return faults
 
 
-cdef int enter(
+cdef inline int enter(
     Job job, const unsigned char[::1] source, const unsigned char[::1] second, unsigned char[::1] target,
-    unsigned char[::1] second_target, const Py_ssize_t* firsts, bint zeroed
+    unsigned char[::1] second_target, const Extent* extents, bint fresh
 ) except -1:
     """Run a job on these bytes, and return its faults. Kernels have no other addresses or bounds."""
     cdef list errors = []
     cdef Phase phase
     cdef int sizes[2]
-    cdef int number, largest = 1, faults = 0
+    cdef int first = fresh and job.only_guards, number, largest = 1, faults = 0
     phase.arrays = Arrays(
-        span_of(source, firsts[0]), span_of(second, firsts[1]), span_of(target, firsts[2]),
-        span_of(second_target, firsts[3]), zeroed, NULL,
+        span_of(source, extents[0].first), span_of(second, extents[1].first), span_of(target, extents[2].first),
+        span_of(second_target, extents[3].first), fresh and job.wants_zeros, NULL,
     )
-    for number in range(job.phases):
+    for number in range(first, job.phases):
         sizes[number] = team_for(job.nanoseconds[number], job.tasks[number])
         largest = max(largest, sizes[number])
     cdef Scratch scratch = take_scratch(1 + largest)
     phase.team, phase.arenas = Team(False, 0, <PyObject*>errors), scratch.arenas
     if job.shared_bytes:
         phase.arrays.shared = claim(scratch.arenas, job.shared_bytes)
-    for number in range(job.phases):
+    for number in range(first, job.phases):
         if not (scratch.arenas.failed or phase.team.stopped or faults & (BAD_INDEX | NO_SCRATCH)):
             phase.number, phase.size, phase.tasks = number, sizes[number], job.tasks[number]
             faults |= run_phase(job, &phase)
@@ -225,12 +231,12 @@ cdef class Job:
         return 0
 
     cdef int run(
-        self, cnp.ndarray x, cnp.ndarray second, cnp.ndarray target, cnp.ndarray second_target, bint zeroed
+        self, cnp.ndarray x, cnp.ndarray second, cnp.ndarray target, cnp.ndarray second_target, bint fresh
     ) except -1:
-        cdef Py_ssize_t[4] firsts = [0, 0, 0, 0]
+        cdef Extent[4] e = [extent_of(x), extent_of(second), extent_of(target), extent_of(second_target)]
         cdef int faults = enter(
-            self, bytes_of(x, &firsts[0]), bytes_of(second, &firsts[1]), bytes_of(target, &firsts[2]),
-            bytes_of(second_target, &firsts[3]), firsts, zeroed,
+            self, memory[e[0].low:e[0].high], memory[e[1].low:e[1].high], memory[e[2].low:e[2].high],
+            memory[e[3].low:e[3].high], e, fresh,
         )
         return self.conclude(faults, x, second, target, second_target) if faults else 0
 

@@ -182,5 +182,5 @@ cdef class Operation:
             operands.target, operands.second_target = operand_of(target), operand_of(second_target)
             job = self.job_for(&operands)
         if job.phases:
-            job.run(x, second, target, second_target, out is None and job.wants_zeros)
+            job.run(x, second, target, second_target, out is None)
         return (target, second_target) if pair else target

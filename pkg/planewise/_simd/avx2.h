@@ -24,7 +24,13 @@
 #include "lanes.h"
 
 #define MM(name) _mm256_##name
+/* GCC sees through shuffles, but not casts, and so makes a load part of the instruction that widens it. */
+#if __GNUC__ >= 12
+#define LOW128(v) __builtin_shufflevector(v, v, 0, 1)
+#define LOAD128(p) __builtin_shufflevector(_mm_loadu_si128(p), (__m128i){0}, 0, 1, -1, -1)
+#else
 #define LOW128(v) _mm256_castsi256_si128(v)
+#endif
 #define FROM128(v) _mm256_castsi128_si256((__m128i)(v))
 #define HALF LOW128
 #define FROM_HALF FROM128

@@ -77,6 +77,13 @@ OPERATION vec v_real(double x, Type t) { return t == F32 ? (vec)((float)x - (vec
 typedef long long unaligned_vec __attribute__((vector_size(VECTOR_BYTES), aligned(1), may_alias));
 OPERATION vec v_load(const void *p) { return *(const unaligned_vec *)p; }
 OPERATION void v_store(void *p, vec v) { *(unaligned_vec *)p = v; }
+
+OPERATION vec v_load_everywhere(const void *p, int size) {
+    int64_t bits = 0;
+    memcpy(&bits, p, size);
+    return v_bits(bits, size == 1 ? U8 : size == 2 ? U16 : size == 4 ? U32 : U64);
+}
+
 OPERATION void v_prefetch(const void *p) { __builtin_prefetch(p); }
 OPERATION char *v_opaque(const char *p) { __asm__("" : "+r"(p)); return (char *)p; }
 

@@ -1,11 +1,15 @@
 /* What SSE4.2, AVX2 and AVX-512 spell alike. Each defines MM, HALF and the like for its width. */
 
+#ifndef LOAD128
+#define LOAD128(p) FROM128(_mm_loadu_si128(p))
+#endif
+
 OPERATION vec v_load_low(const char *p, int n) {
     if (n == VECTOR_BYTES) return v_load(p);
 #if VECTOR_BYTES == 64
     if (n == 32) return FROM_HALF(_mm256_loadu_si256((const void *)p));
 #endif
-    if (n == 16) return FROM128(_mm_loadu_si128((const void *)p));
+    if (n == 16) return LOAD128((const void *)p);
     int64_t low = 0;
     memcpy(&low, p, n);
     return FROM128(n == 8 ? _mm_cvtsi64_si128(low) : _mm_cvtsi32_si128((int)low));
@@ -133,6 +137,7 @@ OPERATION vec v_zip_high(vec a, vec b, int size) { return zip_sections(IN_ORDER(
 
 OPERATION vec v_shift_in(vec a, vec b, int size) {
 #define ALIGN(n) MM(alignr_epi8)(b, SECTIONS_BEFORE(a, b), 16 - n)
+    if (size >= 16) return size == VECTOR_BYTES ? a : (vec)SECTIONS_BEFORE(a, b);
     return size == 1 ? ALIGN(1) : size == 2 ? ALIGN(2) : size == 4 ? ALIGN(4) : ALIGN(8);
 }
 

@@ -51,8 +51,11 @@ ctypedef struct Run:
     Py_ssize_t spread  # bytes to fill for each element
 
 
-cdef inline Reach index_range(const Run* run, Type lane) noexcept nogil:
-    """The least and greatest index, less its offset. One below its offset wraps to a huge one."""
+cdef inline Reach index_range(const Run* run, Type lane, Type compared) noexcept nogil:
+    """The least and greatest index, less its offset. One below its offset wraps to a huge one.
+
+    Where all should fit 32 bits, the halves of wider ones can be `compared` apart, which is quicker.
+    """
     cdef int size = size_of(lane), lanes = VECTOR_BYTES // size
     cdef Py_ssize_t length = run.channels if run.channel_step else run.count, start = 0, i
     cdef vec least = v_bits(-1, lane), greatest = v_zero(), step = v_bits(lanes * run.channel_step, lane), offsets, a, b
@@ -66,7 +69,8 @@ cdef inline Reach index_range(const Run* run, Type lane) noexcept nogil:
         while i + 2 * lanes <= length:
             a = v_subtract(v_load(run.indices + (start + i) * size), offsets, lane)
             b = v_subtract(v_load(run.indices + (start + i + lanes) * size), v_add(offsets, step, lane), lane)
-            least, greatest = v_min(least, v_min(a, b, lane), lane), v_max(greatest, v_max(a, b, lane), lane)
+            least = v_min(least, v_min(a, b, compared), compared)
+            greatest = v_max(greatest, v_max(a, b, compared), compared)
             i, offsets = i + 2 * lanes, v_add(offsets, v_add(step, step, lane), lane)
         for i in range(i, length):
             index = bits_at(run.indices + (start + i) * size, size) - run.base - i * run.channel_step
@@ -167,7 +171,10 @@ cdef bint check(DenseJob job, const Arrays* arrays, Py_ssize_t piece) noexcept n
     cdef Reach reach = Reach(UINT64_MAX, 0), found
     cdef Run run
     while aim(job, arrays, piece, segment, &run) > 0:
-        found = index_range(&run, U32) if job.scatter.index_size == 4 else index_range(&run, U64)
+        if job.scatter.index_size == 4:
+            found = index_range(&run, U32, U32)
+        else:
+            found = index_range(&run, U64, U64) if segments.target_size >> 32 else index_range(&run, U64, U32)
         if found.stop >= <uint64_t>(segments.target_size // segments.channels):
             return False
         reach.start = min(reach.start, segment * segments.target_size + found.start * segments.channels)

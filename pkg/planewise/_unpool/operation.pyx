@@ -9,6 +9,7 @@ from planewise._simd.types cimport *
 from planewise._unpool.dense cimport DenseJob, plan_dense
 from planewise._unpool.scatter cimport Scatter
 from planewise._unpool.strided cimport StridedJob, plan_strided
+from planewise._unpool.tiled cimport TiledJob, plan_tiled
 
 
 cdef bint is_scrambled(const int* order, const Py_ssize_t* shape, int rank) noexcept:
@@ -84,4 +85,8 @@ cdef class UnpoolOperation(Operation):
         strided.scatter.swap = self.swap if x.swapped else 1
         dense.scatter, dense.fallback = strided.scatter, strided
         plan_strided(strided, given)
-        return dense if plan_dense(dense, given, order) else strided
+        if not plan_dense(dense, given, order):
+            return strided
+        cdef TiledJob tiled = TiledJob.__new__(TiledJob)
+        self.lay_out(tiled, given, order)
+        return tiled if plan_tiled(tiled, dense, given, order) else dense
