@@ -5,6 +5,7 @@ import re
 import numpy as np
 import pytest
 
+import planewise as pw
 from planewise._pool import choose
 from planewise._simd import cpu
 from support import cases
@@ -12,7 +13,7 @@ from support import cases
 COMMON = ["max_pool", "min_pool", "avg_pool", "avg_pool", "l2_pool", "sum_pool"]
 OF_RANKS = {"sorting network": ["median_pool", "mode_pool"], "two heaps": ["median_pool"], "counting": ["mode_pool"]}
 # Random windows seldom suit these; see below.
-FOR_FEW_SHAPES = ("stencil", "shifted", "deinterleave", "selection network", "2x2 blocks", "search")
+FOR_FEW_SHAPES = ("stencil", "shifted", "deinterleave", "halving", "selection network", "2x2 blocks", "search")
 
 
 def runs(algorithm, function, x, options, rng, forms=("dense",)):
@@ -76,6 +77,31 @@ def test_stencils_over_every_kind_of_edge(algorithm, kernel, stride, dtype, pref
     assert ran
 
 
+@pytest.mark.parametrize("dtype", cases.FIRST_CLASS, ids=str)
+@pytest.mark.parametrize("kernel", [3, 5])
+def test_small_planes_that_share_their_strips(kernel, dtype, prefer):
+    prefer("shifted")
+    ran = 0
+    for seed in range(len(cases.seeds(8)) + 4):
+        rng = np.random.default_rng([seed, kernel, 510])
+        function, shape = cases.pick(rng, COMMON), (rng.integers(9, 40), rng.integers(5, 12), rng.integers(5, 40))
+        options = {"layout": "CHW", "kernel_size": kernel, "stride": 1, "padding": cases.pick(rng, ["same", 0, 1])}
+        options |= plain_options(rng, function, dtype)
+        ran += runs("shifted", function, cases.values(rng, shape, dtype), options, rng, ("dense", "crop", "reversed"))
+    assert ran
+
+
+@pytest.mark.parametrize("dtype", ["uint8", "int8"])
+@pytest.mark.parametrize("channels", [2, 3, 4, 5, 8])
+def test_shrinking_photographs(channels, dtype, prefer):
+    prefer("shuffle")
+    for width in (24, 50, 51, 131):
+        rng = np.random.default_rng([channels, width, 520])
+        options = {"layout": "HWC", "kernel_size": 2, "quant": pw.Quant(0.5, 9), "ceil_mode": width == 51}
+        x = cases.values(rng, (9, width, channels), dtype)
+        assert runs("shuffle", "avg_pool", x, options, rng, ("dense", "crop", "reversed"))
+
+
 @pytest.mark.usefixtures("tile_sizes")
 @pytest.mark.parametrize("dtype", cases.FIRST_CLASS, ids=str)
 @pytest.mark.parametrize("kernel", [(2,), (3,), (2, 2), (3, 3), (2, 2, 2)])
@@ -92,6 +118,39 @@ def test_deinterleaving_over_every_kind_of_edge(kernel, dtype, prefer):
         options.pop("index_space", None)
         ran += runs("deinterleave", function, cases.values(rng, shape, dtype), options, rng, ("dense", "crop"))
     assert ran
+
+
+@pytest.mark.usefixtures("tile_sizes")
+@pytest.mark.parametrize("dtype", ["uint8", "int8", "uint16", "int16", "float32", "float64"])
+@pytest.mark.parametrize("kernel", [2, 4, 8])
+def test_halving_over_every_kind_of_edge_and_gap(kernel, dtype, prefer):
+    prefer("halving")
+    ran = 0
+    for seed in range(len(cases.seeds(24)) + 6):
+        rng = np.random.default_rng([seed, kernel, 555])
+        function, rows = cases.pick(rng, ["avg_pool", "avg_pool", "sum_pool", "max_pool", "min_pool"]), 1 + seed % 4
+        shape = (cases.pick(rng, [1, 2]), rng.integers(rows, 9), kernel + cases.pick(rng, [0, 1, 31, 127, 130, 517]))
+        options = {"layout": "CHW", "kernel_size": (rows, kernel), "ceil_mode": seed % 3 == 1}
+        options["padding"] = [tuple(map(int, rng.integers(0, rows, 2))), (0, int(rng.integers(kernel)))]
+        options |= cases.options_for(rng, function, np.dtype(dtype))
+        options = {name: value for name, value in options.items() if name not in ("return_indices", "index_space")}
+        x = cases.values(rng, shape, dtype)
+        if seed % 5:
+            x, options = cases.with_gaps(rng, x, options)
+        ran += runs("halving", function, x, options, rng, ("dense", "crop"))
+    assert ran
+
+
+@pytest.mark.parametrize("dtype", ["uint8", "int8", "uint16", "int16"])
+@pytest.mark.parametrize("kernel", [2, 3, 4])
+@pytest.mark.parametrize("divisor", ["cells", "kernel"])
+def test_means_of_codes_step_around_nodata(divisor, kernel, dtype):
+    """Cells on both sides of nodata make many means that would round to it."""
+    rng = np.random.default_rng([kernel, 556])
+    for nodata, zero_point in [(3, 0), (3, 4), (0, 2), (np.iinfo(dtype).min, 0), (np.iinfo(dtype).max, 5)]:
+        x = np.clip(nodata + rng.integers(-2, 3, (13, 150)), np.iinfo(dtype).min, np.iinfo(dtype).max).astype(dtype)
+        options = {"layout": "HW", "kernel_size": kernel, "padding": [(0, 1)] * 2, "divisor": divisor, "nodata": nodata}
+        cases.check_pooling("avg_pool", x, options | {"quant": pw.Quant(0.5, zero_point)}, rng, ("dense",))
 
 
 @pytest.mark.usefixtures("tile_sizes")

@@ -172,3 +172,12 @@ def test_integer_means_of_a_few_cells_and_much_padding():
 def test_half_sums_that_overflow_are_infinite():
     x = np.float16([6e4, 6e4, -6e4, 1, -6e4, -6e4, -6e4, 0, 6e4, 6e4, 0, 0])
     assert pw.sum_pool(x, 4).tolist() == [6e4, -np.inf, np.inf]
+
+
+@pytest.mark.parametrize("dtype", ["uint8", "int8", "uint16", "int16"])
+def test_a_requantized_extremum_keeps_the_ends_of_its_range_beside_a_mask(dtype):
+    low, high = np.iinfo(dtype).min, np.iinfo(dtype).max
+    x = np.ma.MaskedArray(np.array([high, 3, low, 3, 3, 3], dtype), [0, 1, 0, 1, 1, 1])
+    for function in (pw.min_pool, pw.max_pool):
+        result = function(x, 2, quant=pw.Quant(0.5, 0), out_quant=pw.Quant(1, 5))
+        assert result.tolist() == [(high + 1) // 2 + 5, low // 2 + 5, None]

@@ -29,13 +29,16 @@ def plain_indices(indices: Any) -> Any:
 
 def keep_fill_value(result: Any, x: Any) -> None:
     """The public property is slow, and would write into a fill value that a view shares with its owner."""
-    given = x._fill_value
-    if result.dtype.kind == "V" and is_float(result.dtype):  # NumPy's default for bfloat16 does not fit it
-        result._fill_value = np.array(1e20).astype(result.dtype)
+    given, dtype = x._fill_value, result.dtype
+    if dtype.kind == "V" and is_float(dtype):  # NumPy's default for bfloat16 does not fit it
+        result._fill_value = np.array(1e20).astype(dtype)
     if given is None:
         return
+    if (kept := np.array(given)).dtype == dtype:
+        result._fill_value = kept
+        return
     with contextlib.suppress(TypeError, ValueError, OverflowError), np.errstate(all="ignore"):
-        fitted = np.array(given).astype(result.dtype)
+        fitted = kept.astype(dtype)
         if fitted == given or (fitted != fitted and given != given):
             result._fill_value = fitted
 

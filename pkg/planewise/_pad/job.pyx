@@ -169,6 +169,14 @@ cdef class PadJob(Job):
                 visit(self, &box, 0, 0, COPIED, source, worker.arrays.target.first)
 
 
+cdef inline bint repeats_one_cell(const Axis* axis) noexcept:
+    cdef const Stretch* data = &axis.stretches[0]
+    return (
+        axis.count == 1 == data.repeats and data.constant == COPIED and data.direction == 0
+        and data.start <= 0 and data.start + data.width >= axis.size
+    )
+
+
 cdef void merge_axes(PadJob job) noexcept:
     """Join neighbours that are only copied, where memory allows."""
     cdef Axis* axis
@@ -176,6 +184,9 @@ cdef void merge_axes(PadJob job) noexcept:
     cdef int kept = 0, i
     for i in range(job.depth):
         axis, outer = &job.axes[i], &job.axes[max(kept - 1, 0)]
+        if repeats_one_cell(axis):  # which is to copy with a step of 0
+            job.source_offset += axis.stretches.source * axis.source_step
+            axis.stretches[0], axis.source_step = once(COPIED, 0, axis.size, 0, 1), 0
         if is_plain(axis):
             job.source_offset += axis.stretches.source * axis.source_step
             axis.stretches.source = 0

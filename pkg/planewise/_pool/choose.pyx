@@ -12,7 +12,8 @@ from planewise._simd.vector cimport *
 MODULES = (
     "reductions.convert", "nhwc.direct", "nhwc.stencil", "nhwc.van_herk", "nhwc.scan", "nhwc.moving_sum",
     "nchw.shifted", "nchw.deinterleave", "nchw.shuffle", "nchw.doubling", "nchw.lane_doubling", "nchw.lane_scan",
-    "nchw.tree", "nchw.search", "rank.network", "rank.selection", "rank.blocks", "rank.heaps", "rank.counting",
+    "nchw.halving", "nchw.tree", "nchw.search", "rank.network", "rank.selection", "rank.blocks", "rank.heaps",
+    "rank.counting",
 )
 
 cdef enum:

@@ -1,6 +1,7 @@
 """The transpose of an average pool: divide, space the quotients out, and add up those whose windows hold each cell."""
 
 import functools
+import math
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -95,12 +96,18 @@ class AvgUnpooling(Operation):
                     shares.append(counts.astype(dtype).reshape([-1] + [1] * (len(self.shape) - 1 - axis)))
         return [np.array(common, dtype), *shares]
 
+    def _divided(self, x: Array) -> Any:
+        common, *varying = self._shares
+        if not varying and math.frexp(common)[0] == 0.5:  # a power of two has an exact reciprocal
+            return np.multiply(x, 1 / common)
+        return np.divide(x, functools.reduce(np.multiply, varying, common))
+
     def apply(self, x: Array, second: Array | None = None, out: Any = None) -> Any:
         self._check(x.shape)
         if out is not None:
             check_out(out, self.shape, self.dtypes, [x])
         with DefaultFloats(), np.errstate(all="ignore"):
-            x = np.divide(x, functools.reduce(np.multiply, self._shares)).astype(self._work, copy=False)
+            x = self._divided(x).astype(self._work, copy=False)
         for step in self._steps[:-1]:
             x = step.apply(x)
         return self._steps[-1].apply(x, None, out)

@@ -91,6 +91,29 @@ cdef void fill_loop(const Block* block, const void* pattern) noexcept nogil:
     move(block, <const char*>pattern, True)
 
 
+cdef void repeat_loop(const Block* block, const void* cell_size) noexcept nogil:
+    """Each run, of a vector or more, repeats the one cell at its source."""
+    cdef int size = (<const int*>cell_size)[0]
+    cdef Block b = block[0]
+    cdef Py_ssize_t j, k
+    cdef const char* p
+    cdef char* q
+    cdef char* last
+    cdef vec v
+    for k in range(b.outer.count):
+        for j in range(b.inner.count):
+            p, q = source_at(&b, k, j), target_at(&b, k, j)
+            if size >= 4:
+                v = v_load_everywhere(p, 4) if size == 4 else v_load_everywhere(p, 8)
+            else:
+                v = v_load_everywhere(p, 1) if size == 1 else v_load_everywhere(p, 2)
+            last = q + b.run - VECTOR_BYTES
+            while q < last:
+                v_store(q, v)
+                q += VECTOR_BYTES
+            v_store(last, v)
+
+
 cdef void shuffle_loop(const Block* block, const void* given) noexcept nogil:
     cdef const Shuffle* task = <const Shuffle*>given
     cdef Block b = block[0]
@@ -105,6 +128,9 @@ cdef void shuffle_loop(const Block* block, const void* given) noexcept nogil:
         for j in range(b.inner.count):
             p, q = source_at(&b, k, j), target_at(&b, k, j)
             stop = q + b.run
+            while q + SECTION_BYTES <= stop and end - p >= SECTION_BYTES:
+                v_store_low(q, v_lookup(v_load_low(p, SECTION_BYTES), table, False), SECTION_BYTES)
+                p, q = p + step, q + width
             while q < stop:
                 v = v_lookup(v_load_part(p, size, SECTION_BYTES, end), table, False)
                 v_store_part(q, v, width, SECTION_BYTES, stop)
@@ -189,6 +215,10 @@ cdef bint shuffled(const Mover* mover, const Nest* nest, const char* source, cha
     cdef int level
     if cells.target_step != size or 2 * size > SECTION_BYTES:
         return False
+    if cells.source_step == 0 and 8 % size == 0 and mover.swap == 1 and cells.count * size >= VECTOR_BYTES:
+        cell.size = size
+        walk_loops(&nest.loops[1], nest.depth - 1, cells.count * size, repeat_loop, &cell.size, source, target)
+        return True
     for level in range(nest.depth):
         total *= nest.loops[level].count
     if total < CELLS_PER_TABLE or cells_per_table(size, cells) < 2:

@@ -52,6 +52,7 @@ ctypedef struct Row:
     const char* sources[MOST_ROWS]
     Cells carried[MOST_ROWS]  # only an argmax needs one for each row
     vec left_offsets
+    const char* ahead  # what to prefetch next
 
 
 cdef LoopTable loops
@@ -61,13 +62,11 @@ cdef inline bint pairs_bytes(const Reducer* r, Shape shape) noexcept nogil:
     return is_deferring(r) and size_of(r.kind.source) == 1 and shape.kernel == 2
 
 
-cdef inline Cells column_at(
-    const Reducer* r, Shape shape, const Row* row, Py_ssize_t at, int lanes, bint whole
-) noexcept nogil:
-    cdef Cells total = read(r, row.sources[0], at, lanes, whole)
+cdef inline Cells column_at(const Reducer* r, Shape shape, const Row* row, Py_ssize_t at) noexcept nogil:
+    cdef Cells total = read(r, row.sources[0], at, r.lanes, True)
     cdef int t
     for t in range(1, shape.rows):
-        total = combine(r, total, read(r, row.sources[t], at, lanes, whole))
+        total = combine(r, total, read(r, row.sources[t], at, r.lanes, True))
     return total
 
 
@@ -116,7 +115,7 @@ cdef inline Cells windows_at(
                 raw = v_blend(real[0], raw, v_bits(r.numbers.zero_point, U8), U8)
             total.value = v_add_byte_pairs(total.value, raw, r.kind.source)
         return total
-    low, high = column_at(r, shape, row, at, r.lanes, True), column_at(r, shape, row, at + r.width, r.lanes, True)
+    low, high = column_at(r, shape, row, at), column_at(r, shape, row, at + r.width)
     low.value, high.value = v_keep(low.value), v_keep(high.value)
     if ragged:
         low, high = choose(r, real[0], low, padding(r, shape.rows)), choose(r, real[1], high, padding(r, shape.rows))
@@ -128,9 +127,9 @@ cdef inline Cells windows_at(
     return centred(r, total, shape.rows * shape.kernel)
 
 
-cdef inline Cells spread_first(const Reducer* r, Cells cells) noexcept nogil:
-    cdef int size = size_of(r.kind.lane)
-    return same(v_permute(cells.value, v_and(v_lane_numbers(U8), v_bits(size - 1, U8)), size, False))
+cdef inline Cells in_all_lanes(const Reducer* r, const char* p) noexcept nogil:
+    cdef vec v = v_load_everywhere(p, size_of(r.kind.source))
+    return same(v) if r.kind.prepare == READY else prepared(r, v, p, 0, 1)
 
 
 cdef inline void start_row(const Reducer* r, Shape shape, Row* row, bint left_is_real) noexcept nogil:
@@ -139,10 +138,12 @@ cdef inline void start_row(const Reducer* r, Shape shape, Row* row, bint left_is
     cdef int t
     if r.kind.operator == ARGMAX:  # for which padding is the first real cell again, with that one's position
         for t in range(shape.rows):
-            row.carried[t] = spread_first(r, read(r, row.sources[t], left, 1, False))
+            row.carried[t] = in_all_lanes(r, row.sources[t] + left)
         row.left_offsets = v_bits(-1, r.kind.lane) if left_is_real else v_mask_from(size_of(r.kind.lane))
     elif left_is_real:
-        row.carried[0] = spread_first(r, column_at(r, shape, row, left, 1, False))
+        row.carried[0] = in_all_lanes(r, row.sources[0] + left)
+        for t in range(1, shape.rows):
+            row.carried[0] = combine(r, row.carried[0], in_all_lanes(r, row.sources[t] + left))
     else:
         row.carried[0] = padding(r, shape.rows)
 
@@ -162,17 +163,29 @@ cdef inline void aim_row(Shape shape, Row* row, const char* p, const Py_ssize_t*
         row.sources[t] = p + taps[t]
 
 
+cdef inline void prefetch(const Reducer* r, Shape shape, Row* row, int count) noexcept nogil:
+    """Main memory serves one stream best, so two fresh rows are fetched one after the other."""
+    cdef int size = 2 * count * r.width, t, line
+    if not (PREFETCHES and unlikely(r.reading.ahead)):
+        return
+    if shape.rows == 2 or shape.rows == 3:
+        for line in range(0, 2 * size, 64):
+            v_prefetch(row.ahead + line)
+        row.ahead += 2 * size
+        return
+    for t in range(shape.rows):
+        for line in range(0, size, 64):
+            v_prefetch(row.sources[t] + r.reading.ahead + line)
+
+
 cdef inline void reduce_vectors(
     const Reducer* r, const Emitter* e, Shape shape, Row* row, int count, const vec* offsets, char* q, vec divisor,
     vec later
 ) noexcept nogil:
     """A constant number of whole vectors. All but the first have the `later` divisor."""
     cdef Cells cells
-    cdef int t, u
-    if PREFETCHES and unlikely(r.reading.ahead):
-        for t in range(shape.kernel == 3 and shape.rows == 3, shape.rows):
-            for u in range(0, 2 * count * r.width, 64):
-                v_prefetch(row.sources[t] + r.reading.ahead + u)
+    cdef int u
+    prefetch(r, shape, row, count)
     for u in range(count):
         cells = windows_at(r, shape, row, 2 * u * r.width, NULL, False, offsets)
         cells = placed(r, cells, row.sources[0], 2 * u * r.lanes - 1)
@@ -187,6 +200,7 @@ cdef inline void reduce_rows(
     cdef Py_ssize_t size = size_of(r.kind.source), result_width = r.lanes * size_of(r.kind.result), left, _
     cdef Py_ssize_t turns = few - 1 if few else (task.outputs - 1) // r.lanes
     cdef Py_ssize_t source_step = task.source_step, target_step = task.target_step
+    cdef Py_ssize_t ahead = r.reading.ahead + source_step // 2 * shape.rows
     cdef int lanes = task.outputs - turns * r.lanes, most = UNROLL if shape.kernel == 2 else min(UNROLL, 2), t
     cdef bint ragged = task.cells < 2 * task.outputs, left_is_real = task.left_is_real
     cdef const char* limit = task.limit
@@ -206,7 +220,7 @@ cdef inline void reduce_rows(
         if r.kind.operator == ARGMAX:
             offsets[t] = v_add(v_bits(taps[t] // size + 1, r.kind.lane), v_lane_numbers(r.kind.lane), r.kind.lane)
     for _ in range(rows.count):
-        p, out, divisor, left = v_opaque(start), q, first, turns
+        p, out, divisor, left, row.ahead = v_opaque(start), q, first, turns, start + ahead
         if shape.kernel == 3:
             aim_row(shape, &row, p, taps)
             start_row(r, shape, &row, left_is_real)
@@ -226,6 +240,7 @@ cdef inline void reduce_rows(
                 row.sources[t] = staged(
                     row.sources[t], task.cells * size - (p - start), 2 * r.width, r.reading.end, buffers[t]
                 )
+        prefetch(r, shape, &row, 1)
         cells = placed(r, windows_at(r, shape, &row, 0, real, unlikely(ragged), offsets), p, -1)
         emit(r, e, out, cells, last, lanes, False, limit)
         start, q = start + source_step, q + target_step

@@ -148,6 +148,11 @@ cdef inline void put_lanes(const Reducer* r, char* q, Cells cells, Py_ssize_t le
         emit(r, &e, q, cells, v_zero(), left, False, NULL)
 
 
+cdef inline vec real_cells(const Task* task, vec firsts) noexcept nogil:
+    cdef vec stops = v_min_quick(v_add(firsts, all_of(task.span), F64), all_of(task.cells), F64)
+    return v_max_quick(v_subtract(stops, v_max_quick(firsts, v_zero(), F64), F64), v_zero(), F64)
+
+
 cdef inline void scan_set(
     const Reducer* r, const Task* task, const Tables* both, const char* row, char* q, Py_ssize_t start,
     Py_ssize_t outputs, bint adjacent, const Cells* core
@@ -159,11 +164,14 @@ cdef inline void scan_set(
     cdef Carry carry = Carry(start_running(r), nothing(r), 0)
     cdef Tables tables = both[0]
     cdef Cells cells
+    cdef vec firsts = v_add(integer_to_double(v_lane_numbers(I64)), all_of(start), F64)
     if core != NULL:
         carry.recent = core[0]
     i = (max(real.stop - start, outputs) - 1) // r.lanes * r.lanes
     while i >= 0:
         cells = scanned(r, &tables, &carry, cells_at(r, task, row, start + i, real), adjacent)
+        if core != NULL:
+            cells.second = v_zero()
         put_lanes(r, q + i * size, cells, outputs - i)
         i -= r.lanes
         if unlikely(start + i + r.lanes <= 0 and i > outputs and not tables.rotates):  # only padding before the outputs
@@ -177,7 +185,10 @@ cdef inline void scan_set(
             v_prefetch(q + i * size + ahead)
             v_prefetch(row + (end + i) * size_of(r.kind.source) + ahead)
         cells = combine(r, read(&stored, q, i * size, outputs - i, likely(outputs - i >= r.lanes)), cells)
-        put_lanes(r, q + i * size, cells if core == NULL else as_moments(r, cells), outputs - i)
+        if core != NULL:  # counts need no scan
+            cells.second = real_cells(task, firsts)
+            cells, firsts = as_moments(r, cells), v_add(firsts, all_of(r.lanes), F64)
+        put_lanes(r, q + i * size, cells, outputs - i)
         i += r.lanes
 
 

@@ -24,7 +24,7 @@ cdef void run(Context* context, const Pass* step, const Box* box) noexcept nogil
     cdef bint left, right
     cdef Strips strips
     cdef Strip* strip
-    strips.count = 0
+    strips.count, strips.are_flat = 0, True
     while done < row:
         strip, first = &strips.each[strips.count], done if MASKS_ACCESSES else min(done, max(row - lanes, 0))
         left, right = first < whole.start, first + lanes > whole.stop
@@ -38,6 +38,8 @@ cdef void run(Context* context, const Pass* step, const Box* box) noexcept nogil
                 strip.run = min(strip.run, strip.cells.stop - halo)
         elif left != right and channels == 1 and row >= first + lanes:
             strip.masked = LEFT_MASKS if left else RIGHT_MASKS
+        elif strip.masked and channels == 1 and row <= lanes:
+            strip.masked = BOTH_MASKS
         strip.source, strip.target = middle * size, first * target_size(context, box)
         strip.pixels, strip.paired = Loop(1, 0, 0), False
         for t in range(kernel):

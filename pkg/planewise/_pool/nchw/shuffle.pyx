@@ -44,6 +44,7 @@ ctypedef struct Layout:
 
 ctypedef struct Task:
     Reading reading
+    const char* start  # where readable memory begins
     BlockLoop loop
     const Taps* rows
     const Layout* layout
@@ -193,6 +194,36 @@ cdef inline void prefetch(const Reducer* r, Shape shape, const char* p, const Py
                 v_prefetch(p + taps[t] + 4 * r.reading.ahead + 64)
 
 
+cdef inline Py_ssize_t reduce_joined(
+    const Reducer* r, const Emitter* e, Shape shape, const vec* tables, const char* p, char* q, const Py_ssize_t* taps,
+    Loop along, vec divisor
+) noexcept nogil:
+    """Pairs of bytes, where one load from a little earlier has two sections. Return how many sections are done."""
+    cdef int early = SECTION_BYTES - along.source_step, u, t
+    cdef vec lower = v_and_not(v_bits(early, U8), v_or(v_mask_from(SECTION_BYTES), v_greater(v_zero(), tables[0], I8)))
+    cdef vec table = v_add(tables[0], lower, U8), numbers = v_and(v_lane_numbers(U8), v_bits(SECTION_BYTES - 1, U8))
+    cdef vec gaps = v_greater(numbers, v_bits(along.target_step - 1, U8), I8)
+    cdef vec closing = v_add(numbers, v_and(gaps, v_bits(SECTION_BYTES // 2 - along.target_step, U8)), U8)
+    cdef Py_ssize_t turns = max(along.count - 1, 0) // 4, _
+    cdef const char* ahead = p + 2 * r.reading.ahead + shape.rows * taps[1]
+    cdef vec totals[2]
+    p -= early
+    for _ in range(turns):
+        for t in range(shape.rows):
+            v_prefetch(ahead + t * 64)
+        for u in range(2):
+            totals[u] = tables[1]
+            for t in range(shape.rows):
+                totals[u] = v_add_byte_pairs(
+                    totals[u], v_lookup(v_load(p + taps[t] * (t > 0)), table, True), r.kind.source
+                )
+            totals[u], p = finished(r, e, totals[u], divisor), p + 2 * along.source_step
+        totals[0] = v_lookup(v_narrow_pair(totals[0], totals[1], r.kind.result), closing, False)
+        v_store_sections(q, 2 * along.target_step, totals[0], SECTION_BYTES, SECTION_BYTES)
+        q, ahead = q + 4 * along.target_step, ahead + 4 * shape.rows * along.source_step
+    return 4 * turns
+
+
 cdef inline void reduce_segment(
     const Reducer* r, const Emitter* e, const Block* block, const Task* task, const Segment* given, Shape shape
 ) noexcept nogil:
@@ -209,10 +240,14 @@ cdef inline void reduce_segment(
     cdef vec divisor = ready_divisors(
         r, e, 1, v_load_sections(<const char*>segment.shares, 0, SECTION_BYTES // size_of(r.kind.lane))
     )
-    cdef Py_ssize_t j, k, left, _
+    cdef Py_ssize_t j, k, left, done, _
     cdef const char* p
     cdef char* q
     cdef Cells cells
+    cdef bint joins = (
+        sections == 2 and pairs_bytes(r, shape) and narrows(r) and segment.lanes == full and inner.count >= 6
+        and segment.reach <= inner.source_step <= SECTION_BYTES and 2 * inner.target_step >= full
+    )
     if inner.count < min(middle.count, 6):
         outer, middle, inner = inner, outer, middle
     if shape.few:
@@ -228,6 +263,9 @@ cdef inline void reduce_segment(
             p = block.source + segment.source * size + k * outer.source_step + j * middle.source_step
             q = block.target + segment.target * size_of(r.kind.result) + k * outer.target_step + j * middle.target_step
             left = inner.count
+            if joins and p + min(taps[1], 0) - SECTION_BYTES >= task.start:
+                done = reduce_joined(r, e, shape, tables, p, q, taps, inner, divisor)
+                p, q, left = p + done * inner.source_step, q + done * inner.target_step, left - done
             while UNROLL > 1 and shape.few and shape.rows == 2 and segment.lanes == full and left >= sections * UNROLL:
                 prefetch(r, shape, p, taps)
                 for _ in range(UNROLL):
@@ -359,6 +397,7 @@ cdef void run_rows(Context* context, const Pass* step, const Box* box, const Tap
     cdef Task task
     cdef Nest nest
     start_reading(context, box, &task.reading)
+    task.start = context.elements_start if box.reads_elements else box.source
     task.loop, task.rows, task.layout, task.count = step.loop, taps, layout, 0
     task.divides = box.finishes and not (share and has_exact_reciprocal(box.divisor * share))
     rows.source -= context.tile.inputs[WIDTH].start * channels * source_size(context, box)

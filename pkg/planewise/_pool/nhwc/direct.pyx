@@ -76,17 +76,6 @@ cdef inline void fold(
         totals[u] = placed(r, centred(r, totals[u], count), p, u * r.lanes)
 
 
-cdef inline void prefetch(const Reducer* r, const char* p, const Py_ssize_t* taps, int count, int width) noexcept nogil:
-    cdef int t, line
-    if PREFETCHES and unlikely(r.reading.ahead):
-        p = v_opaque(p + r.reading.ahead)
-        for t in range(count):
-            for line in range(0, width * r.width, 64):
-                v_prefetch(p + taps[t] + line)
-            if r.kind.gaps and r.numbers.mask != NULL:
-                v_prefetch(r.numbers.mask + <size_t>(p + taps[t]) // size_of(r.kind.source))
-
-
 cdef inline void fold_runs(
     const Reducer* r, const Emitter* e, const Block* block, const Task* task, const Py_ssize_t* taps, int count,
     bint constant, int width
@@ -106,7 +95,7 @@ cdef inline void fold_runs(
         for _j in range(b.inner.count):
             p, q = row + skew * size_of(r.kind.source), target + skew * size_of(r.kind.result)
             for _ in range(turns):
-                prefetch(r, p, taps, count, width)
+                prefetch_taps(r, p, taps, count, width)
                 fold(r, totals, width, p, taps, count, constant, r.lanes, True)
                 emit_vectors(r, e, q, totals, width, divisor)
                 p, q = p + width * r.width, q + width * result_width
@@ -205,8 +194,10 @@ cdef inline void fold_moments(
     set_pivot(r, v_zero())
     if count:
         set_pivot(r, read(r, p, taps[0], lanes, whole).third)
-    for t in range(count):
+        sums = read(r, p, taps[count - 1], lanes, whole)
+    for t in range(1, count - 1):
         sums = combine(r, sums, read(r, p, taps[t], lanes, whole))
+    sums.second = all_of(count)
     emit(r, &e, q, as_moments(r, sums), v_zero(), lanes, whole, NULL)
 
 
@@ -246,6 +237,7 @@ include "fused_lanes.pxi"
 include "fused_argmax.pxi"
 include "rare_lanes.pxi"
 include "rare_sources.pxi"
+include "rare_gaps.pxi"
 include "moments.pxi"
 
 

@@ -13,6 +13,7 @@ cdef enum Masks:
     BY_LOOKUPS  # into just the real cells, which fit one vector
     LEFT_MASKS  # for whole vectors of adjacent cells, on one side only
     RIGHT_MASKS
+    BOTH_MASKS  # for rows of adjacent cells that are shorter than a vector
 
 
 # Columns of vectors that have the same taps along the row.
@@ -31,6 +32,7 @@ ctypedef struct Strip:
 
 ctypedef struct Strips:
     int count
+    bint are_flat  # whether they take a row as one run, whatever its pixels
     Strip each[MOST_STRIPS]
 
 

@@ -15,6 +15,7 @@ cdef enum:
     SHORT_BAND = 6
     NEXT_PLANES = 4096  # bytes ahead. Any further prefetch goes in the order of memory, and not down a column.
     CACHED_BYTES = 20 << 10  # of a band, which each strip goes over again
+    TOGETHER_BYTES = 10 << 10  # the same of small planes, beside which the next ones are prefetched
 
 
 # Windows one below another. The first lacks its first `before` rows, and the last its last `after`.
@@ -36,7 +37,8 @@ ctypedef struct Task:
     Band whole
     Py_ssize_t band  # the most windows to take down one column before the next
     double row_share  # of the divisor; 0 if it is the number of real rows
-    bint spills  # whether the rows of the target follow one another
+    Py_ssize_t together  # the most planes to take through one strip before the next
+    const char* limit
 
 
 # The constants of a loop.
@@ -56,6 +58,7 @@ ctypedef struct Vectors:
 
 ctypedef struct Column:
     Band band
+    Loop planes
     const char* source
     char* target
     Py_ssize_t source_step
@@ -64,6 +67,7 @@ ctypedef struct Column:
     Py_ssize_t pixel  # of the target
     const char* ahead  # what to prefetch next
     Py_ssize_t ahead_step
+    Py_ssize_t to_target  # from there
     const Vectors* vectors
     Range cells
     int lanes
@@ -120,7 +124,7 @@ cdef inline Cells row_at(
             cells[t] = read(r, p, side * size_of(r.kind.source), r.lanes, True)
         else:
             cells[t] = read(r, p, c.taps[t], r.lanes, True)
-        if side and (shape.masked == ANY_MASKS or shape.masked == (LEFT_MASKS if side < 0 else RIGHT_MASKS)):
+        if side and (shape.masked in (ANY_MASKS, BOTH_MASKS) or shape.masked == (LEFT_MASKS if side < 0 else RIGHT_MASKS)):
             cells[t] = (
                 choose(r, masks[t], cells[t], padding(r, 1)) if is_deferring(r) else keep_only(r, masks[t], cells[t])
             )
@@ -158,6 +162,8 @@ cdef inline void prefetch(const Reducer* r, Shape shape, Column* c) noexcept nog
     if PREFETCHES and (shape.masked or r.reading.ahead):
         for line in range(0, bytes_per_step(r, shape), 64):
             v_prefetch(c.ahead + line)
+            if shape.stride == 1 and shape.pixels == 1 and waits_for_cache(&r.kind):
+                v_prefetch(c.ahead + c.to_target + line)
         c.ahead += c.ahead_step
 
 
@@ -217,12 +223,35 @@ cdef inline bint unrolls(const Reducer* r, Shape shape) noexcept nogil:
     return is_popular(&r.kind) and (shape.stride == 2 or shape.pixels == 2 or waits_for_cache(&r.kind))
 
 
+cdef inline bint goes_by_twos(const Reducer* r, Shape shape) noexcept nogil:
+    """Then nothing that is held needs a copy."""
+    if shape.stride == 2 or shape.masked == ANY_MASKS or UNROLL == 1:
+        return False
+    return UNROLL > 2 or (is_popular(&r.kind) and shape.width * shape.pixels * (shape.kernel - 1) <= 4)
+
+
 cdef inline void roll(const Reducer* r, const Emitter* e, Shape shape, Column* given) noexcept nogil:
     cdef Column c = given[0]
+    cdef vec masks[MOST_KERNEL]
+    cdef int t
+    c.to_target = c.target - c.source
+    for t in range(shape.kernel + (shape.masked == BY_LOOKUPS and is_deferring(r)) if shape.masked else 0):
+        masks[t] = c.vectors.masks[t]
+    while True:
+        roll_plane(r, e, shape, &c, masks)
+        c.planes.count -= 1
+        if shape.stride == 2 or shape.pixels == 2 or c.planes.count == 0:
+            break
+        c.source, c.target = c.source + c.planes.source_step, c.target + c.planes.target_step
+    given.ahead = c.ahead
+
+
+cdef inline void roll_plane(
+    const Reducer* r, const Emitter* e, Shape shape, Column* c, const vec* masks
+) noexcept nogil:
     cdef Cells blank = padding(r, shape.kernel)
     cdef Cells held[4][MOST_KERNEL - 1]
     cdef Cells totals[4]
-    cdef vec masks[MOST_KERNEL]
     cdef vec divisor
     cdef const char* p = c.source
     cdef char* q = c.target
@@ -231,8 +260,6 @@ cdef inline void roll(const Reducer* r, const Emitter* e, Shape shape, Column* g
     c.ahead_step = bytes_per_step(r, shape)
     if r.reading.ahead <= NEXT_PLANES:
         c.ahead, c.ahead_step = p + r.reading.ahead, c.source_step
-    for t in range(shape.kernel + (shape.masked == BY_LOOKUPS and is_deferring(r)) if shape.masked else 0):
-        masks[t] = c.vectors.masks[t]
     for u in range(count):
         for t in range(shape.kernel - 1):
             held[u][t] = blank
@@ -241,8 +268,8 @@ cdef inline void roll(const Reducer* r, const Emitter* e, Shape shape, Column* g
             totals[u] = blank
         if (t >= shape.kernel // 2 or likely(t >= before)) and (t < 3 or likely(left >= 0)):
             if shape.stride == 2 and t:
-                prefetch(r, shape, &c)
-            rows_at(r, shape, &c, masks, p, totals)
+                prefetch(r, shape, c)
+            rows_at(r, shape, c, masks, p, totals)
         for u in range(count):
             next_window(r, shape, held[u], totals[u])
         p += c.source_step
@@ -251,33 +278,32 @@ cdef inline void roll(const Reducer* r, const Emitter* e, Shape shape, Column* g
         for t in range(SHORT_BAND):
             if unlikely(t >= left):
                 break
-            step_down(r, e, shape, &c, masks, held, p, q, c.vectors.divisors[0 if t else before])
+            step_down(r, e, shape, c, masks, held, p, q, c.vectors.divisors[0 if t else before])
             p, q = v_opaque(p + c.source_step), v_opaque(q + c.target_step)
             if shape.stride == 2 and likely(t + 1 < c.band.windows):
-                skip_down(r, shape, &c, masks, held, p)
+                skip_down(r, shape, c, masks, held, p)
                 p = v_opaque(p + c.source_step)
         left = before = 0
     while left > 0:
         turns, divisor = 1 if averages(r) and before else left, c.vectors.divisors[before]
         left, before = left - turns, max(before - 1, 0)
-        while UNROLL > 2 and shape.stride == 1 and shape.masked != ANY_MASKS and turns >= 2:  # to copy nothing held
+        while goes_by_twos(r, shape) and turns >= 2:
             for _ in range(2):
-                step_down(r, e, shape, &c, masks, held, p, q, divisor)
+                step_down(r, e, shape, c, masks, held, p, q, divisor)
                 p, q = v_opaque(p + c.source_step), q + c.target_step
             turns -= 2
         while turns:
-            step_down(r, e, shape, &c, masks, held, p, q, divisor)
+            step_down(r, e, shape, c, masks, held, p, q, divisor)
             p, q, turns = p + c.source_step, q + c.target_step, turns - 1
             if shape.stride == 2 and (likely(turns) or left + c.band.after):
-                skip_down(r, shape, &c, masks, held, p)
+                skip_down(r, shape, c, masks, held, p)
                 p += c.source_step
     # The windows that lack rows below. In a very low plane they lack some above too.
     for lacking in range(1 - min(c.band.windows - c.band.after, 0), c.band.after + 1):
         for u in range(count):
             totals[u] = next_window(r, shape, held[u], blank)
-        emit_row(r, e, shape, &c, q, totals, c.vectors.divisors[lacking + before])
+        emit_row(r, e, shape, c, q, totals, c.vectors.divisors[lacking + before])
         q, before = q + c.target_step, max(before - 1, 0)
-    given.ahead = c.ahead
 
 
 cdef inline bint stays_within(const Task* task, const Column* c, int width) noexcept nogil:
@@ -289,6 +315,12 @@ cdef inline bint stays_within(const Task* task, const Column* c, int width) noex
         min(first, last) + c.taps[0] >= task.start
         and max(first, last) + c.taps[task.kernel - 1] + width <= task.reading.end
     )
+
+
+cdef inline bint spills(const Column* c) noexcept nogil:
+    """Whether it may store whole vectors."""
+    cdef Py_ssize_t last = (c.planes.count - 1) * c.planes.target_step + (c.band.windows - 1) * c.target_step
+    return c.limit != NULL and c.target + last + VECTOR_BYTES <= c.limit
 
 
 cdef void stage(const Task* task, const Strip* strip, Column* c, int size, char* buffer) noexcept nogil:
@@ -327,6 +359,9 @@ cdef inline void roll_masked(
         return
     if has_sides and safe and strip.masked == RIGHT_MASKS:
         roll(r, e, Shape(kernel, 1, 1, 1, RIGHT_MASKS), whole)
+        return
+    if has_sides and safe and strip.masked == BOTH_MASKS and spills(whole):
+        roll(r, e, Shape(kernel, 1, 1, 1, BOTH_MASKS), whole)
         return
     while first < whole.band.windows:
         if unlikely(not safe):
@@ -390,6 +425,16 @@ cdef inline void roll_strip(
         p, q = p + strip.pixels.source_step, q + strip.pixels.target_step
 
 
+cdef Py_ssize_t planes_from(const Task* task, const Block* block, Py_ssize_t k, Py_ssize_t j) noexcept nogil:
+    """How many go together. One at an end of the array goes alone, as its vectors may reach out of that."""
+    cdef Py_ssize_t count = min(task.together, block.inner.count - j)
+    if source_at(block, k, j) - 2 * VECTOR_BYTES < task.start:
+        return 1
+    while count > 1 and task.reading.end - source_at(block, k, j + count + 1) < 0:
+        count -= 1
+    return count
+
+
 cdef inline void roll_planes(Reducer* r, int kernel, int stride, const Block* block, const Task* task) noexcept nogil:
     cdef Emitter e = emitter(r, kernel == 5)  # the divisors of a 3x3 window all have exact reciprocals
     cdef Vectors vectors[MOST_STRIPS]
@@ -407,14 +452,14 @@ cdef inline void roll_planes(Reducer* r, int kernel, int stride, const Block* bl
             make_tables(r, kernel, strip, vectors[s].masks)
         for t in range(task.whole.before + task.whole.after + 1 if averages(r) else 0):
             vectors[s].divisors[t] = ready_divisors(r, &e, task.row_share or kernel - t, v_load(strip.shares))
-    c.source_step, c.target_step = task.source_step, task.target_step
+    c.source_step, c.target_step, c.planes, c.limit = task.source_step, task.target_step, block.inner, task.limit
     for k in range(block.outer.count):
-        for j in range(block.inner.count):
-            first = 0
+        j = 0
+        while j < block.inner.count:
+            first, c.planes.count = 0, planes_from(task, block, k, j) if stride == 1 else 1
             while first < task.whole.windows:
                 c.band = band_at(&task.whole, first, task.band)
                 c.ahead = source_at(block, k, j) + (first * stride + kernel - stride) * c.source_step + r.reading.ahead
-                c.limit = target_at(block, k, j) + task.whole.windows * c.target_step if task.spills else NULL
                 for s in range(task.strips.count):
                     strip = &task.strips.each[s]
                     c.vectors = &vectors[s]
@@ -424,6 +469,7 @@ cdef inline void roll_planes(Reducer* r, int kernel, int stride, const Block* bl
                         target_at(block, k, j) + first * c.target_step + strip.target,
                     )
                 first += task.band
+            j += c.planes.count
 
 
 cdef inline void loop(Reducer r, bint common, const Block* block, const void* given) noexcept nogil:
@@ -453,7 +499,7 @@ cdef void run_strips(Context* context, const Pass* step, const Box* box, const S
     cdef Range outputs = context.tile.outputs[HEIGHT], inputs = context.tile.inputs[HEIGHT]
     cdef Py_ssize_t start = window_start(&rows.window, outputs.start)
     cdef Py_ssize_t stop = window_stop(&rows.window, outputs.stop - 1)
-    cdef Py_ssize_t row = box.dims[WIDTH].count * box.dims[CHANNEL].count
+    cdef Py_ssize_t row = box.dims[WIDTH].count * box.dims[CHANNEL].count, plane
     cdef Box planes = box[0]
     cdef Task task
     cdef Nest nest
@@ -462,17 +508,22 @@ cdef void run_strips(Context* context, const Pass* step, const Box* box, const S
     task.strips, task.kernel, task.stride, task.row_share = strips, rows.window.kernel, rows.window.stride, rows.share
     task.source_step, task.target_step = box.dims[HEIGHT].source_step, box.dims[HEIGHT].target_step
     task.whole = Band(length(outputs), inputs.start - start, max(stop - inputs.stop, 0))
-    task.band = ceil_divide(length(outputs), ceil_divide(length(outputs), step.option))
-    task.spills = (
-        strips.count == 1 and task.target_step == row * target_size(context, box) and strips.each[0].run == row
-    )
     cdef Py_ssize_t size = task.reading.end - task.start if box.reads_elements else 0
+    task.band = max(step.option // 2, 2) if PREFETCHES and size > 16 << 20 and task.stride == 2 else step.option
+    task.band = ceil_divide(length(outputs), ceil_divide(length(outputs), task.band))
+    task.limit = spill_limit(context, box) if strips.count == 1 and strips.each[0].run == row else NULL
     task.reading.ahead = NEXT_PLANES if task.band == length(outputs) > SHORT_BAND else 0
     # Main memory serves one stream best, and the first cache has room for a second band of short rows.
     if size > 16 << 20 or (size > 1 << 20 and task.band < length(outputs) and 0 < task.source_step <= 4096):
         task.reading.ahead = max(task.band * task.stride * task.source_step, NEXT_PLANES)
     planes.source -= task.whole.before * task.source_step
     build_nest(&nest, box.dims, HEIGHT, 0, 0)
+    task.together = 1
+    if nest.depth and task.band == length(outputs) and strips.are_flat:
+        plane = nest.loops[0].source_step
+        if 0 < length(inputs) * task.source_step <= plane <= TOGETHER_BYTES // 2 and plane >= 4 * VECTOR_BYTES:
+            task.together = TOGETHER_BYTES // plane
+            task.reading.ahead = task.together * plane
     run_loop(context, &nest, step.loop, &task, &planes, row * length(outputs))
 
 
@@ -494,7 +545,7 @@ cdef void run(Context* context, const Pass* step, const Box* box) noexcept nogil
     cdef Group group
     cdef Nest nest
     cdef int middle = axis.window.kernel // 2, t
-    strips.count = 0
+    strips.count, strips.are_flat = 0, False
     while output < context.tile.outputs[WIDTH].stop:
         group, strip = aim(context, WIDTH, output, box, &part), &strips.each[strips.count]
         build_nest(&nest, &part.dims[WIDTH], 2, source_size(context, box), target_size(context, box))

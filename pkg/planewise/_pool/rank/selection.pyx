@@ -18,6 +18,8 @@ from planewise._simd.cpu cimport FloatState, restore_floats, use_default_floats
 cdef enum:
     LONGEST_EDGE = 1024  # outputs, to stage at once
     AHEAD = 384  # bytes along each row
+    SHORT_BAND = 6  # rows of 3x3 windows, to go down before the next column
+    TALL_BAND = 16  # of 5x5 ones
 
 
 # A block's source is the first cell of its first window, and its run a vector or more.
@@ -111,13 +113,13 @@ cdef inline void go_down(Kind kind, int kernel, const char* p, char* q, Py_ssize
     cdef vec upper[10]
     cdef vec lower[10]
     cdef vec shared[20]
-    cdef int y, t
+    cdef int y, t, _
     for y in range(kernel - 1):
         sort_row(kind, kernel, p, tap, held[y])
         p += rows.source_step
     if kernel == 5:
         merge(kind, held[1], held[2], 5, 8, upper)
-    while True:
+    for _ in range((SHORT_BAND if kernel == 3 else TALL_BAND) // 2):  # which compilers unroll if it is short
         sort_row(kind, kernel, p, tap, held[kernel - 1])
         if kernel == 5:
             merge(kind, held[3], held[4], 5, 8, lower)
@@ -134,8 +136,8 @@ cdef inline void go_down(Kind kind, int kernel, const char* p, char* q, Py_ssize
             for y in range(2):
                 v_prefetch(p + y * rows.source_step + AHEAD)
                 v_prefetch(q + y * rows.target_step + AHEAD)
-        p, q, rows.count = p + 2 * rows.source_step, q + 2 * rows.target_step, rows.count - 2
-        if rows.count == 0:
+        p, q, rows.count = v_opaque(p + 2 * rows.source_step), v_opaque(q + 2 * rows.target_step), rows.count - 2
+        if unlikely(rows.count == 0):
             return
         for y in range(kernel - 1):
             for t in range(kernel):
@@ -146,11 +148,11 @@ cdef inline void go_down(Kind kind, int kernel, const char* p, char* q, Py_ssize
 
 cdef inline void select(Kind kind, int kernel, const Block* block, const Task* task) noexcept nogil:
     """The last vector of a run overlaps the one before it, and so may the second, so that stores are aligned."""
-    cdef Py_ssize_t lanes = VECTOR_BYTES // size_of(kind.source), most = 16, first, i, j, k
-    cdef Py_ssize_t skew = 0
+    cdef Py_ssize_t lanes = VECTOR_BYTES // size_of(kind.source), most = SHORT_BAND if kernel == 3 else TALL_BAND
+    cdef Py_ssize_t run = block.run, tap = task.tap, skew = 0, first, i, j, k
     cdef Loop band = task.rows
-    if kernel == 3 and band.source_step % CACHE_WAY_BYTES == 0:
-        most = 8
+    cdef const char* p
+    cdef char* q
     if block.run >= 8 * lanes and band.target_step % VECTOR_BYTES == 0:
         skew = <size_t>block.target % VECTOR_BYTES // size_of(kind.result)
     for k in range(block.outer.count):
@@ -158,12 +160,11 @@ cdef inline void select(Kind kind, int kernel, const Block* block, const Task* t
             first = 0
             while first < task.rows.count:
                 band.count, i = min(most, task.rows.count - first), 0
-                while i < block.run:
-                    i = min(i, block.run - lanes)
-                    go_down(
-                        kind, kernel, source_at(block, k, j) + first * band.source_step + i * size_of(kind.source),
-                        target_at(block, k, j) + first * band.target_step + i * size_of(kind.result), task.tap, band,
-                    )
+                p = source_at(block, k, j) + first * band.source_step
+                q = target_at(block, k, j) + first * band.target_step
+                while i < run:
+                    i = min(i, run - lanes)
+                    go_down(kind, kernel, p + i * size_of(kind.source), q + i * size_of(kind.result), tap, band)
                     i += lanes if i else lanes - skew
                 first += most
 

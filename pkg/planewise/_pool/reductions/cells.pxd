@@ -19,7 +19,8 @@ ctypedef struct Cells:
 
 # A recipe's numbers, in vectors.
 ctypedef struct Numbers:
-    vec flip, bias, nodata, has_nodata, omits_nan, nodata_key
+    vec flip, bias, nodata, has_nodata, nodata_key
+    bint omits_nan
     vec pivot  # the loop's to set; see `pivots`
     Exponent exponent
     int64_t zero_point
@@ -70,7 +71,7 @@ cdef inline void start_reducer(Reducer* r, Kind kind, const Reading* task, Numbe
     r.reading, numbers.flip, numbers.bias = task[0], v_bits(recipe.flip, kind.lane), v_bits(recipe.bias, kind.lane)
     if r.kind.gaps:
         numbers.nodata, numbers.nodata_key = v_bits(recipe.nodata, kind.lane), v_bits(key_of_nodata(recipe), kind.lane)
-        numbers.has_nodata, numbers.omits_nan = v_bits(-recipe.has_nodata, I32), v_bits(-recipe.omits_nan, I32)
+        numbers.has_nodata, numbers.omits_nan = v_bits(-recipe.has_nodata, I32), recipe.omits_nan
     if kind.lane == F64 and (r.kind.prepare == POWER or r.kind.operator == SCALED_SUM):
         numbers.exponent = exponent_of(recipe.power or 1, False, size_of(recipe.kind.result) < 8)
 
@@ -121,6 +122,9 @@ cdef inline Cells choose(const Reducer* r, vec mask, Cells yes, Cells no) noexce
 
 
 cdef inline Cells keep_only(const Reducer* r, vec mask, Cells cells) noexcept nogil:
+    cdef Type lane = r.kind.lane
+    if r.kind.quick and is_float(lane):  # adding -0 or an infinity takes other ports than the extremum does
+        return same(v_add(cells.value, v_blend(mask, v_real(-0.0, lane), nothing(r).value, lane), lane))
     if idempotent(r):
         return choose(r, mask, cells, nothing(r))
     return Cells(v_and(mask, cells.value), v_and(mask, cells.second), v_and(mask, cells.third))
@@ -150,13 +154,16 @@ cdef inline vec missing_among(const Reducer* r, vec v, const char* p, int lanes)
         missing = v_and(v_equal(v, r.numbers.nodata, bits), r.numbers.has_nodata)
     elif bits == I16:
         missing = v_equal(v_from_sign_magnitude(v, bits), v_from_sign_magnitude(r.numbers.nodata, bits), bits)
-        missing = v_or(v_and(missing, r.numbers.has_nodata), v_and(is_nan(r, v), r.numbers.omits_nan))
+        missing = v_and(missing, r.numbers.has_nodata)
     else:  # nodata is NaN if there is none
-        missing = v_or(v_equal(v, r.numbers.nodata, real), v_and_not(r.numbers.omits_nan, v_equal(v, v, real)))
+        missing = v_equal(v, r.numbers.nodata, real)
+    if is_float(r.kind.source) and r.numbers.omits_nan:
+        missing = v_or(missing, is_nan(r, v) if bits == I16 else v_and_not(v_bits(-1, I32), v_equal(v, v, real)))
     if r.numbers.mask != NULL:
         p = r.numbers.mask + <size_t>p // size_of(r.kind.source)
-        masked = v_extend(v_load_part(p, lanes, r.lanes, r.numbers.mask_end), U8, size_of(bits))
-        missing = v_or(missing, v_xor(v_equal(masked, v_zero(), bits), v_bits(-1, I32)))
+        masked = v_load_low(p, r.lanes) if lanes == r.lanes else v_load_part(p, lanes, r.lanes, r.numbers.mask_end)
+        masked = v_min(masked, v_bits(1, U8), U8) if bits == I8 else v_extend(masked, U8, size_of(bits))
+        missing = v_or(missing, v_greater(masked, v_zero(), bits))
     return missing
 
 
@@ -288,13 +295,13 @@ cdef inline vec kept(const Reducer* r, vec loaded) noexcept nogil:
     return loaded if once or size_of(r.kind.source) < size_of(r.kind.lane) else v_keep(loaded)
 
 
+cdef inline vec load(const Reducer* r, const char* p, int lanes, bint whole) noexcept nogil:
+    return v_load_low(p, r.width) if whole else v_load_part(p, lanes * size_of(r.kind.source), r.width, r.reading.end)
+
+
 cdef inline Cells read(const Reducer* r, const char* p, Py_ssize_t tap, int lanes, bint whole) noexcept nogil:
     """The cells at p + tap: a `whole` vector of them, or only the first `lanes`."""
-    cdef vec v
-    if whole:
-        v = v_load_low(p + tap, r.width)
-    else:
-        v = v_load_part(p + tap, lanes * size_of(r.kind.source), r.width, r.reading.end)
+    cdef vec v = load(r, p + tap, lanes, whole)
     if r.kind.prepare != READY:
         return prepared(r, kept(r, v), p, tap, lanes)
     cdef Cells cells = same(kept(r, v))
@@ -303,6 +310,19 @@ cdef inline Cells read(const Reducer* r, const char* p, Py_ssize_t tap, int lane
     if r.kind.fields > 2:
         cells.third = v_load(p + tap + 2 * r.reading.source_field)
     return cells
+
+
+cdef inline void prefetch_taps(
+    const Reducer* r, const char* p, const Py_ssize_t* taps, int count, int width
+) noexcept nogil:
+    cdef int t, line
+    if PREFETCHES and unlikely(r.reading.ahead):
+        p = v_opaque(p + r.reading.ahead)
+        for t in range(count):
+            for line in range(0, width * r.width, 64):
+                v_prefetch(p + taps[t] + line)
+            if r.kind.gaps and r.numbers.mask != NULL:
+                v_prefetch(r.numbers.mask + <size_t>(p + taps[t]) // size_of(r.kind.source))
 
 
 cdef inline vec position_of(const Reducer* r, const char* p, int later) noexcept nogil:
@@ -423,13 +443,15 @@ cdef inline Cells odds(const Reducer* r, Cells a, Cells b) noexcept nogil:
 cdef inline Cells combine_pairs(const Reducer* r, Cells a, Cells b) noexcept nogil:
     """Each even lane of a, and then of b, with the next."""
     cdef Type lane = r.kind.lane
+    if r.kind.operator == SUM:
+        return Cells(
+            v_add_pairs(a.value, b.value, lane), v_add_pairs(a.second, b.second, lane), v_add_pairs(a.third, b.third, lane)
+        )
     if r.kind.fields > 1:
         return combine(r, evens(r, a, b), odds(r, a, b))
     if r.kind.operator == MAX:
         return same(v_max_quick_pairs(a.value, b.value, lane) if r.kind.quick else v_max_pairs(a.value, b.value, lane))
-    if r.kind.operator == MIN:
-        return same(v_min_quick_pairs(a.value, b.value, lane) if r.kind.quick else v_min_pairs(a.value, b.value, lane))
-    return same(v_add_pairs(a.value, b.value, lane))
+    return same(v_min_quick_pairs(a.value, b.value, lane) if r.kind.quick else v_min_pairs(a.value, b.value, lane))
 
 
 cdef inline Reducer for_lanes(const Reducer* r) noexcept nogil:

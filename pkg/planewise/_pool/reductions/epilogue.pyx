@@ -27,10 +27,11 @@ ctypedef struct Finisher:
     int fields
     Type held  # what a key decodes to
     Operator operator
-    bint keyed, shifted, gaps, counts, by_count, divides, square_root, other_root, scales, half_even, avoids, refuses
+    bint keyed, shifted, gaps, counts, by_count, divides, square_root, other_root, scales, half_even, avoids
     Exponent exponent
-    vec center, divisor, multiplier, scale, before, after, low, high
+    vec center, padding, divisor, multiplier, scale, before, after, low, high
     vec flip, bias, nodata_key, least_count, empty, empty_integer, below, above
+    vec refuses  # ones if an empty window is NaN
     vec refused  # the lanes that would be NaN in an integer
 
 
@@ -47,7 +48,9 @@ cdef inline void set_keys(Finisher* f, const Recipe* recipe) noexcept nogil:
 cdef inline void set_gaps(Finisher* f, const Recipe* recipe, const Finish* finish) noexcept nogil:
     cdef Type integer = signed_type(size_of(f.work))
     cdef int64_t nodata = finish.empty_integer
-    f.gaps, f.avoids, f.refuses = recipe.kind.gaps, finish.avoids_empty, finish.empty != finish.empty
+    f.gaps, f.avoids, f.refuses = recipe.kind.gaps, finish.avoids_empty, v_bits(-(finish.empty != finish.empty), I32)
+    if is_idempotent(f.operator) and not (recipe.has_nodata or is_float(recipe.kind.source)):
+        f.gaps = False  # every key is a value's, so only the mask tells of empty windows
     f.counts = f.fields > 1 and f.operator != ARGMAX and (f.gaps or f.operator == MOMENTS)
     f.least_count, f.empty_integer = number(finish.least_count, f.work), v_bits(nodata, integer)
     f.empty = v_real(finish.empty, real_type(size_of(f.work)))
@@ -69,7 +72,7 @@ cdef inline Finisher finisher(Kind kind, const FinishTask* task) noexcept nogil:
     f.refused, f.keyed, f.counts = v_zero(), False, False
     if f.ending == FROM_KEYS or kind.lane == ANY_TYPE:
         set_keys(&f, recipe)
-    if f.ending == FROM_KEYS or f.ending >= REAL:
+    if f.ending == FROM_KEYS or f.ending >= REAL or f.fields > 1:
         set_gaps(&f, recipe, finish)
     if f.ending == FROM_KEYS:
         return f
@@ -78,7 +81,10 @@ cdef inline Finisher finisher(Kind kind, const FinishTask* task) noexcept nogil:
         f.after = v_bits(<int64_t>finish.after, signed_type(size_of(f.work)))
         f.low = v_bits(finish.low, signed_type(size_of(f.work)))
         f.high = v_bits(finish.high, signed_type(size_of(f.work)))
-        if f.ending == SMALL_MEAN:
+        if f.fields > 1 and f.ending != INTEGER:
+            f.padding = number(task.divisor, signed_type(size_of(f.work)))
+            f.least_count = number(finish.least_count, signed_type(size_of(f.work)))
+        elif f.ending == SMALL_MEAN:
             f.multiplier = small_multiplier(task.divisor)
         elif f.ending == CODE_MEAN:
             f.multiplier = code_multiplier(finish.scale, f.divisor, f.work)
@@ -170,8 +176,7 @@ cdef inline vec as_integer(Finisher* f, vec integer, vec lower, vec empty) noexc
     cdef Type lane = signed_type(size_of(f.work))
     if f.avoids:
         integer = v_if_equal(integer, f.empty_integer, v_blend(lower, f.below, f.above, lane), integer, lane)
-    if f.refuses:
-        f.refused = v_or(f.refused, empty)
+    f.refused = v_or(f.refused, v_and(empty, f.refuses))
     return v_shorten(v_blend(empty, f.empty_integer, integer, lane), size_of(lane), size_of(f.result))
 
 
@@ -210,12 +215,28 @@ cdef inline vec exact_sum(Finisher* f, vec v, vec empty, bint is_unsigned) noexc
     return as_integer(f, v_max(v, f.low, I64), lower, empty)
 
 
+cdef inline vec counted_mean(Finisher* f, Cells cells) noexcept nogil:
+    """A SMALL_MEAN or a CODE_MEAN of the cells that are not missing."""
+    cdef Type lane = signed_type(size_of(f.work))
+    cdef vec total = widen(cells.value, f.lane, lane), count = widen(cells.second, f.lane, lane), mean, lower = v_zero()
+    cdef vec divisor = v_add(count, f.padding, lane)
+    if f.ending == SMALL_MEAN:
+        mean = small_mean(total, small_multipliers(divisor), f.after)
+    else:
+        mean = code_mean(v_int32_to_float(total), code_multiplier(1, v_int32_to_float(divisor), F32), f.after, F32)
+    if f.avoids:
+        lower = v_greater(v_multiply(v_subtract(f.empty_integer, f.after, lane), divisor, lane), total, lane)
+    return as_integer(f, mean, lower, v_greater(f.least_count, count, lane))
+
+
 cdef inline vec result_of(Finisher* f, Cells cells, const char* factors, const FinishTask* task) noexcept nogil:
     """The results for some lanes, at the low end of the vector."""
     cdef Type work = f.work
     cdef vec divisor = f.divisor, multiplier = f.multiplier, empty = v_zero(), v
     if f.ending == FROM_KEYS:
         return from_keys(f, cells)
+    if f.fields > 1 and (f.ending == SMALL_MEAN or f.ending == CODE_MEAN):
+        return counted_mean(f, cells)
     if factors != NULL:
         divisor = v_multiply(divisor, v_load(factors), work)
         if f.ending == SMALL_MEAN:
@@ -248,6 +269,15 @@ cdef inline vec result_of(Finisher* f, Cells cells, const char* factors, const F
     return as_float(f, v, empty) if is_float(f.result) else round_to_integer(f, v, empty)
 
 
+cdef inline Cells lanes_at(const Finisher* f, const char* p, const FinishTask* task) noexcept nogil:
+    cdef Cells cells = same(v_load(p))
+    if f.fields > 1:
+        cells.second = v_load(p + task.field_step)
+    if f.fields > 2:
+        cells.third = v_load(p + 2 * task.field_step)
+    return cells
+
+
 cdef inline void loop(Kind kind, const Block* block, const void* given) noexcept nogil:
     cdef FinishTask task = (<const FinishTask*>given)[0]
     cdef Finisher f = finisher(kind, &task)
@@ -263,20 +293,16 @@ cdef inline void loop(Kind kind, const Block* block, const void* given) noexcept
         for j in range(b.inner.count):
             p, q, i = source_at(&b, k, j), target_at(&b, k, j), 0
             while is_simple and task.factors == NULL and i + lanes <= b.run:
-                v_store_low(q, result_of(&f, same(v_load(p)), NULL, &task), lanes * size)
+                v_store_low(q, result_of(&f, lanes_at(&f, p, &task), NULL, &task), lanes * size)
                 p, q, i = p + lanes * size_of(f.lane), q + lanes * size, i + lanes
-            while is_simple and i + lanes <= b.run:
+            refused = v_or(refused, f.refused)
+            while is_simple and f.fields == 1 and i + lanes <= b.run:
                 if PREFETCHES:
                     v_prefetch(q + 2048)
                 v_store_low(q, result_of(&f, same(v_load(p)), task.factors + i * size_of(f.work), &task), lanes * size)
                 p, q, i = p + lanes * size_of(f.lane), q + lanes * size, i + lanes
             while i < b.run:
-                cells = same(v_load(p))
-                if f.fields > 1:
-                    cells.second = v_load(p + task.field_step)
-                if f.fields > 2:
-                    cells.third = v_load(p + 2 * task.field_step)
-                f.refused = v_zero()
+                cells, f.refused = lanes_at(&f, p, &task), v_zero()
                 v = result_of(
                     &f, cells, NULL if task.factors == NULL else <char*>task.factors + i * size_of(f.work), &task
                 )

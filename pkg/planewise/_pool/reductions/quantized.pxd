@@ -24,8 +24,10 @@ cdef inline vec small_multiplier(double divisor) noexcept nogil:
 cdef inline vec small_multipliers(vec divisors) noexcept nogil:
     cdef vec low = v_load_sections(<const char*>SMALL_MULTIPLIERS, 0, SECTION_BYTES)
     cdef vec high = v_load_sections(<const char*>SMALL_MULTIPLIERS + SECTION_BYTES, 0, SECTION_BYTES)
-    cdef vec both_bytes = v_add(v_multiply(divisors, v_bits(0x0202, I16), I16), v_bits(0x0100, I16), I16)
-    return v_lookup_pair(low, high, both_bytes, False)
+    cdef vec evens = v_shift_left(v_and(v_lane_numbers(U8), v_bits(15, U8)), 1, I16)
+    cdef vec low_bytes = v_lookup_pair(low, high, evens, False)
+    cdef vec high_bytes = v_lookup_pair(low, high, v_or(evens, v_bits(1, U8)), False)
+    return v_or(v_lookup(low_bytes, divisors, False), v_shift_left(v_lookup(high_bytes, divisors, False), 8, I16))
 
 
 cdef inline vec small_mean(vec total, vec multiplier, vec zero_point) noexcept nogil:

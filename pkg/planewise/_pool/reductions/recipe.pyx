@@ -86,8 +86,6 @@ cdef void rank_in(int size, bint reverse, const Reduction* reduction, Recipe* re
             recipe.bias = -magnitude_bits(lane)
     else:
         recipe.flip = -<int64_t>reverse ^ sign_bit(lane) * (not is_signed(source) and size_of(source) == size)
-        if not reduction.has_nodata:  # then the lowest key is a valid cell's too
-            finish.empty_integer = sign_bit(lane) ^ recipe.flip
 
 
 cdef void plan_extremum(const Reduction* reduction, const Demand* demand, Recipe* recipe, Finish* finish) noexcept:
@@ -197,7 +195,7 @@ cdef void plan_integer_total(
         finish.ending, finish.work = INTEGER, I64
         if kind.lane == I64 and not kind.gaps and result == (I64 if is_signed(source) or source == BOOL else U64):
             finish.ending = AS_IS
-    elif not kind.gaps:
+    else:
         plan_code_mean(reduction, demand, scaled, recipe, finish)
 
 
@@ -209,6 +207,8 @@ cdef void plan_code_mean(
     cdef bint in_range = reduction.result == reduction.source and finish.divides and not reduction.requantizes
     if finish.half_even or finish.scale > 2.0 ** 12 or not (narrow or (in_range and scaled < 2.0 ** 48)):
         return
+    if recipe.kind.gaps and not (narrow and in_range):
+        return
     if finish.before:  # ties go away from code 0, so the codes must add as they are
         if reduction.divisor != BY_CELLS:
             return
@@ -216,6 +216,9 @@ cdef void plan_code_mean(
     finish.ending, finish.work = CODE_MEAN, F32 if narrow else F64
     if in_range and recipe.kind.lane == I16 and demand.divisor <= 9:
         finish.ending, finish.work = SMALL_MEAN, I16
+    finish.least_count = min(finish.least_count, demand.cells + 1)
+    if reduction.divisor == BY_CELLS and finish.empty_integer in (finish.low, <int64_t>finish.high):
+        finish.avoids_empty = False  # no mean of other values reaches it
 
 
 cdef void plan_total(const Reduction* reduction, const Demand* demand, Recipe* recipe, Finish* finish) noexcept:

@@ -1,0 +1,207 @@
+"""Halving, for windows of 2, 4 or 8 cells that tile a plane's rows, as in the overviews of a raster.
+
+A few rows are reduced lane by lane, and then each even lane with the next, until each window is one lane. Small
+integers add in pairs as they widen, and any that are missing are found before that.
+"""
+
+from libc.math cimport ceil
+
+from planewise._pool.nhwc.direct cimport *
+from planewise._pool.reductions.emit cimport *
+
+
+cdef enum:
+    NEXT_ROWS = 128 << 10  # the furthest ahead to prefetch the same place in the rows of the next windows
+
+
+# A block's loops go over rows.
+ctypedef struct Task:
+    Reading reading
+    const Taps* rows
+    int kernel
+    Py_ssize_t outputs  # in a row
+    Py_ssize_t cells
+
+
+ctypedef struct Rows:
+    const Reducer* narrow  # reads small integers into lanes of their own size
+    const Py_ssize_t* taps
+    int count
+    bint whole  # whether the row has all the cells of a vector of results
+    const char* stop  # of its cells, if not
+
+
+cdef LoopTable loops
+
+
+cdef inline int real_lanes(const Reducer* r, const Rows* rows, const char* p) noexcept nogil:
+    return r.lanes if rows.whole else min(max((rows.stop - p) // size_of(r.kind.source), 0), r.lanes)
+
+
+cdef inline vec add_neighbours(const Reducer* r, vec total, vec cells, Type source) noexcept nogil:
+    return v_add_byte_pairs(total, cells, source) if r.kind.lane == I16 else v_add_short_pairs(total, cells)
+
+
+cdef inline Cells widened_pairs(const Reducer* r, const Rows* rows, const char* p) noexcept nogil:
+    cdef Type lane = r.kind.lane, small = rows.narrow.kind.lane
+    cdef int lanes = real_lanes(rows.narrow, rows, p), shift = 32768 * (r.kind.source == U16), t
+    cdef vec total = v_zero(), counts = v_bits(rows.count, small), v, missing
+    for t in range(rows.count if lanes else 0):
+        v = v_keep(load(rows.narrow, p + rows.taps[t], lanes, rows.whole))
+        missing = missing_among(rows.narrow, v, p + rows.taps[t], lanes) if r.kind.gaps else v_zero()
+        if not rows.whole:
+            missing = v_or(missing, v_mask_from(lanes * size_of(small)))
+        v = v_and_not(v_xor(v, v_bits(shift, small)), missing)  # pairs of shorts add only as signed ones
+        total, counts = add_neighbours(r, total, v, r.kind.source), v_add(counts, missing, small)
+    counts = add_neighbours(r, v_zero(), counts, U8) if lanes else v_zero()
+    if r.numbers.zero_point != shift:
+        total = v_add(total, v_multiply(counts, v_bits(shift - r.numbers.zero_point, lane), lane), lane)
+    return Cells(total, counts, total)
+
+
+cdef inline Cells twos_at(const Reducer* r, const Rows* rows, const char* p) noexcept nogil:
+    if sums_integers(&r.kind):
+        return widened_pairs(r, rows, p)
+    cdef Cells totals[2]
+    cdef Cells cells
+    cdef int lanes, t, u
+    for u in range(2):
+        totals[u] = same(v_real(-0.0, r.kind.lane)) if adds_reals(r) else nothing(r)  # adding -0 takes no instruction
+    for t in range(rows.count):
+        for u in range(2):
+            lanes = real_lanes(r, rows, p + u * r.width)
+            if lanes:
+                cells = read(r, p + u * r.width, rows.taps[t], lanes, rows.whole)
+                if not rows.whole:
+                    cells = choose(r, v_mask_from(lanes * size_of(r.kind.lane)), nothing(r), cells)
+                totals[u] = combine(r, totals[u], cells)
+    return combine_pairs(r, totals[0], totals[1])
+
+
+cdef inline Cells fours_at(const Reducer* r, const Rows* rows, const char* p) noexcept nogil:
+    return combine_pairs(r, twos_at(r, rows, p), twos_at(r, rows, p + 2 * r.width))
+
+
+cdef inline Cells windows_at(const Reducer* r, const Rows* rows, const char* p, int kernel) noexcept nogil:
+    if kernel == 8:
+        return combine_pairs(r, fours_at(r, rows, p), fours_at(r, rows, p + 4 * r.width))
+    return fours_at(r, rows, p) if kernel == 4 else twos_at(r, rows, p)
+
+
+cdef inline void reduce_whole_vectors(
+    const Reducer* r, Rows rows, const char* p, char* q, Py_ssize_t turns, int kernel, int count
+) noexcept nogil:
+    """The `count` of rows may be a constant."""
+    cdef Emitter e = emitter(r, False)
+    cdef Py_ssize_t taps[2]
+    cdef Py_ssize_t _
+    if count:
+        taps[0], taps[1] = rows.taps[0], rows.taps[1]
+        rows.taps, rows.count = taps, count
+    for _ in range(turns):
+        prefetch_taps(r, p, rows.taps, rows.count, kernel)
+        emit(r, &e, q, windows_at(r, &rows, p, kernel), v_zero(), r.lanes, True, NULL)
+        p, q = p + kernel * r.width, q + VECTOR_BYTES
+
+
+cdef inline void reduce_start(
+    const Reducer* r, Rows rows, const char* p, char* q, Py_ssize_t turns, int kernel
+) noexcept nogil:
+    if r.kind.gaps and kernel == 2 == rows.count:
+        reduce_whole_vectors(r, rows, p, q, turns, 2, 2)
+    elif r.kind.gaps and kernel == 2:
+        reduce_whole_vectors(r, rows, p, q, turns, 2, 0)
+    elif kernel == 4:
+        reduce_whole_vectors(r, rows, p, q, turns, 4, 0)
+    else:
+        reduce_whole_vectors(r, rows, p, q, turns, 8, 0)
+
+
+cdef inline void reduce_end(const Reducer* r, Rows rows, const char* p, char* q, int lanes, int kernel) noexcept nogil:
+    """The same steps, in a loop."""
+    cdef Emitter e = emitter(r, False)
+    cdef Cells parts[4]
+    cdef int count = kernel // 2, u
+    for u in range(count):
+        parts[u] = twos_at(r, &rows, p + 2 * u * r.width)
+    while count > 1:
+        count //= 2
+        for u in range(count):
+            parts[u] = combine_pairs(r, parts[2 * u], parts[2 * u + 1])
+    emit(r, &e, q, parts[0], v_zero(), lanes, False, NULL)
+
+
+cdef inline void loop(Reducer r, bint common, const Block* block, const void* given) noexcept nogil:
+    cdef const Task* task = <const Task*>given
+    cdef Py_ssize_t turns = task.cells // (task.kernel * r.lanes), done, j, k
+    cdef Kind small = r.kind
+    cdef Reducer narrow
+    cdef Numbers numbers
+    cdef Rows rows = Rows(&narrow, &task.rows.offsets[0], task.rows.count, True, NULL)
+    cdef const char* p
+    cdef char* q
+    small.lane = signed_type(size_of(small.source))
+    start_reducer(&narrow, small, &task.reading, &numbers)
+    for k in range(block.outer.count):
+        for j in range(block.inner.count):
+            p, q, rows.whole = source_at(block, k, j), target_at(block, k, j), True
+            if r.kind.gaps and r.numbers.mask == NULL and not r.numbers.omits_nan:  # a copy that need not ask
+                reduce_start(&r, rows, p, q, turns, task.kernel)
+            else:
+                reduce_start(&r, rows, p, q, turns, task.kernel)
+            rows.whole, rows.stop, done = False, p + task.cells * size_of(small.source), turns * r.lanes
+            while done < task.outputs:
+                reduce_end(
+                    &r, rows, p + done * task.kernel * size_of(small.source), q + done * size_of(r.kind.lane),
+                    min(task.outputs - done, r.lanes), task.kernel,
+                )
+                done += r.lanes
+
+
+include "overviews.pxi"
+include "rare_gaps.pxi"
+
+
+cdef void run_rows(Context* context, const Pass* step, const Box* box, const Taps* taps) noexcept nogil:
+    cdef Task task
+    cdef Nest nest
+    start_reading(context, box, &task.reading)
+    task.rows, task.kernel, task.outputs = taps, context.axes[WIDTH].window.kernel, box.dims[WIDTH].count
+    task.cells = min(length(context.tile.inputs[WIDTH]), task.kernel * task.outputs)
+    build_nest(&nest, box.dims, WIDTH, 0, 0)
+    if task.reading.ahead and nest.depth and 0 < nest.loops[0].source_step <= NEXT_ROWS:
+        task.reading.ahead = nest.loops[0].source_step
+    run_loop(context, &nest, step.loop, &task, box, taps.count * task.cells)
+
+
+cdef void run(Context* context, const Pass* step, const Box* box) noexcept nogil:
+    for_each_group(context, step, box, WIDTH, run_rows)
+
+
+cdef bint offer(const Request* request, Pass* step) noexcept nogil:
+    cdef const Window* w = &request.axes[WIDTH].window
+    cdef const Kind* kind = &request.kind
+    cdef double rows = 1, groups = 1
+    cdef int axis
+    if request.stop_axis != CHANNEL or request.first_axis > WIDTH or request.pixel != size_of(kind.lane):
+        return False
+    if not (w.kernel in (4, 8) or (w.kernel == 2 and kind.gaps)):  # or else deinterleave.pyx does better
+        return False
+    if w.stride != w.kernel or w.dilation > 1 or w.bins or w.before > 0:
+        return False
+    for axis in range(request.first_axis, WIDTH):
+        rows *= most_taps(&request.axes[axis].window)
+        groups *= count_groups(&request.axes[axis].window)
+    if rows > MOST_TAPS:
+        return False
+    cdef double each = rows * w.kernel * (COST_LOAD + prepare_cost(kind) + 0.7 * combine_cost(kind))
+    each *= 0.7 * size_of(kind.source) / size_of(kind.lane)
+    each += (w.kernel - 1) * 2 * kind.fields * COST_LOOKUP + emit_cost(kind)
+    step.cost = (ceil(w.outputs * request.pixel / VECTOR_BYTES) + 1) * each * outputs_of(request) / w.outputs
+    step.cost += calls_cost(request, groups)
+    step.roundings = <int>rows + ceil_log2(w.kernel)
+    return True
+
+
+cdef Algorithm algorithm = Algorithm("halving", &loops, offer, NULL, run)
+ADDRESS = <size_t>&algorithm
