@@ -122,6 +122,14 @@ cdef void fit_cache(Plan* plan) noexcept:
             room = most_bytes
 
 
+cdef void part_rows(Plan* plan) noexcept:
+    """Threads that shared one image by its channels would prefetch each other's results, so cut its rows too."""
+    cdef Axis* rows = &plan.axes[HEIGHT]
+    cdef Py_ssize_t pieces = tiles_along(plan, CHANNEL), half = (rows.tile + 8) // 16 * 8  # whole sets of windows
+    if 1 < pieces == count_tiles(plan) and rows.tile >= 16 and pass_along(plan, HEIGHT) == &plan.chain.passes[0]:
+        rows.tile = max(half, rows.tile - half)
+
+
 cdef Py_ssize_t count_tiles(const Plan* plan) noexcept:
     cdef Py_ssize_t tiles = 1
     cdef int axis
@@ -152,6 +160,7 @@ cdef void cut_into_tiles(Plan* plan) noexcept:
     for axis in range(AXES):
         plan.axes[axis].tile = plan.axes[axis].window.outputs
     fit_cache(plan)
+    part_rows(plan)
     cdef Extents e = extents_of(plan)
     plan.tiles, plan.joined_axis, plan.most_bytes = count_tiles(plan), AXES, most_bytes
     plan.halves = axis_to_halve(plan, e.cells, e.outputs) < AXES

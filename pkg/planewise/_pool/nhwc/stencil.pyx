@@ -67,7 +67,8 @@ ctypedef struct Column:
     Py_ssize_t pixel  # of the target
     const char* ahead  # what to prefetch next
     Py_ssize_t ahead_step
-    Py_ssize_t to_target  # from there
+    Py_ssize_t distance  # how far ahead that starts
+    Py_ssize_t to_target  # from there to the same place in the target, or 0
     const Vectors* vectors
     Range cells
     int lanes
@@ -234,7 +235,6 @@ cdef inline void roll(const Reducer* r, const Emitter* e, Shape shape, Column* g
     cdef Column c = given[0]
     cdef vec masks[MOST_KERNEL]
     cdef int t
-    c.to_target = c.target - c.source
     for t in range(shape.kernel + (shape.masked == BY_LOOKUPS and is_deferring(r)) if shape.masked else 0):
         masks[t] = c.vectors.masks[t]
     while True:
@@ -259,7 +259,7 @@ cdef inline void roll_plane(
     cdef int count = shape.width * shape.pixels, t, u, _
     c.ahead_step = bytes_per_step(r, shape)
     if r.reading.ahead <= NEXT_PLANES:
-        c.ahead, c.ahead_step = p + r.reading.ahead, c.source_step
+        c.ahead, c.ahead_step = p + c.distance, c.source_step
     for u in range(count):
         for t in range(shape.kernel - 1):
             held[u][t] = blank
@@ -435,6 +435,18 @@ cdef Py_ssize_t planes_from(const Task* task, const Block* block, Py_ssize_t k, 
     return count
 
 
+cdef inline void aim_prefetches(
+    const Task* task, const Block* block, Py_ssize_t k, Py_ssize_t j, Py_ssize_t first, Column* c
+) noexcept nogil:
+    """They stop short of memory that another thread may be writing: after the source, or after this target."""
+    cdef const char* row = source_at(block, k, j) + (first * task.stride + task.kernel - task.stride) * c.source_step
+    cdef Py_ssize_t size = (c.planes.count - 1) * c.planes.source_step + c.band.windows * task.stride * c.source_step
+    c.distance = max(min(task.reading.ahead, task.reading.end - row - size), 0)
+    c.ahead, c.to_target = row + c.distance, 0
+    if j + 2 * c.planes.count <= block.inner.count or first + 2 * task.band <= task.whole.windows:
+        c.to_target = target_at(block, k, j) - source_at(block, k, j)
+
+
 cdef inline void roll_planes(Reducer* r, int kernel, int stride, const Block* block, const Task* task) noexcept nogil:
     cdef Emitter e = emitter(r, kernel == 5)  # the divisors of a 3x3 window all have exact reciprocals
     cdef Vectors vectors[MOST_STRIPS]
@@ -459,7 +471,7 @@ cdef inline void roll_planes(Reducer* r, int kernel, int stride, const Block* bl
             first, c.planes.count = 0, planes_from(task, block, k, j) if stride == 1 else 1
             while first < task.whole.windows:
                 c.band = band_at(&task.whole, first, task.band)
-                c.ahead = source_at(block, k, j) + (first * stride + kernel - stride) * c.source_step + r.reading.ahead
+                aim_prefetches(task, block, k, j, first, &c)
                 for s in range(task.strips.count):
                     strip = &task.strips.each[s]
                     c.vectors = &vectors[s]
