@@ -56,6 +56,7 @@ cdef inline void fold(
             elif count >= 4:
                 totals[u] = combine(r, totals[u], pair_at(r, p + u * r.width, taps + 2, lanes, whole))
         for u in range(width if count == 8 else 0):
+            totals[u].value = v_keep(totals[u].value)  # or the compiler loads all the cells before it adds any
             totals[u] = combine(r, totals[u], four_at(r, p + u * r.width, taps + 4, lanes, whole))
     else:
         for u in range(width):
