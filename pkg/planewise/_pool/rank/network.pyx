@@ -31,7 +31,7 @@ cdef inline void sort(char* rows, Py_ssize_t cells, Py_ssize_t pitch, Type lane)
     """Algorithm 5.2.2M of Knuth's The Art of Computer Programming, volume 3."""
     cdef Py_ssize_t top = 1 << ceil_log2(cells) >> 1, p = top, q, d, start, i
     cdef char* low
-    cdef vec a, b, change
+    cdef vec a, b
     cdef int _
     while p:
         q, d, start = top, p, 0
@@ -41,13 +41,8 @@ cdef inline void sort(char* rows, Py_ssize_t cells, Py_ssize_t pitch, Type lane)
                 low = rows + i * pitch
                 for _ in range(WIDTH_BYTES // VECTOR_BYTES):
                     a, b = v_keep(v_load(low)), v_keep(v_load(low + d * pitch))
-                    if lane == I64 and not MASKS_ACCESSES:  # which has no minimum, and blends are slow
-                        change = v_and(v_xor(a, b), v_greater(a, b, lane))
-                        a, b = v_xor(a, change), v_xor(b, change)
-                    else:
-                        a, b = v_min(a, b, lane), v_max(a, b, lane)
-                    v_store(low, a)
-                    v_store(low + d * pitch, b)
+                    v_store(low, v_min(a, b, lane))
+                    v_store(low + d * pitch, v_max(a, b, lane))
                     low += VECTOR_BYTES
                 i += 1
                 i += p if i & p != start else 0
