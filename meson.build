@@ -2,7 +2,7 @@ project(
   'planewise',
   'c',
   'cython',
-  version: '0.1.0',
+  version: '0.2.0',
   license: 'MIT',
   meson_version: '>=1.10',
   default_options: ['buildtype=release', 'c_std=gnu11'],

@@ -84,15 +84,17 @@ def test_small_planes_that_share_their_strips(kernel, dtype, prefer):
     ran = 0
     for seed in range(len(cases.seeds(8)) + 4):
         rng = np.random.default_rng([seed, kernel, 510])
-        function, shape = cases.pick(rng, COMMON), (rng.integers(9, 40), rng.integers(5, 12), rng.integers(5, 40))
+        function, shape = cases.pick(rng, COMMON), (rng.integers(9, 40), rng.integers(5, 12), rng.integers(5, 70))
         options = {"layout": "CHW", "kernel_size": kernel, "stride": 1, "padding": cases.pick(rng, ["same", 0, 1])}
+        if seed % 3 == 0:  # windows that reach far above and below their plane
+            shape, options["padding"] = (shape[0], rng.integers(1, 3), shape[2]), "same"
         options |= plain_options(rng, function, dtype)
         ran += runs("shifted", function, cases.values(rng, shape, dtype), options, rng, ("dense", "crop", "reversed"))
     assert ran
 
 
 @pytest.mark.parametrize("dtype", ["uint8", "int8"])
-@pytest.mark.parametrize("channels", [2, 3, 4, 5, 8])
+@pytest.mark.parametrize("channels", [2, 3, 4, 5, 7])
 def test_shrinking_photographs(channels, dtype, prefer):
     prefer("shuffle")
     for width in (24, 50, 51, 131):

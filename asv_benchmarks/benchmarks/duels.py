@@ -184,17 +184,23 @@ def _with_gaps(side: int, dtype: str) -> Any:
     return x, np.ma.masked_equal(x, 0), file
 
 
+def _overviews(side: int, dtype: str, kernel: int) -> Iterator[Duel]:
+    peers: dict[str, Work] = {
+        "GDAL": lambda xs: xs[2].read(1, out_shape=(side // kernel,) * 2, resampling=rasterio.enums.Resampling.average),
+        "no gaps": lambda xs: pw.avg_pool(xs[0], kernel, dtype=dtype),
+    }
+    ways: dict[str, Work] = {
+        "nodata": lambda xs: pw.avg_pool(xs[0], kernel, nodata=0, dtype=dtype),
+        "mask": lambda xs: pw.avg_pool(xs[1], kernel, dtype=dtype),
+    }
+    for way, ours in ways.items():
+        name = f"{way} {kernel}x{kernel} {dtype} {side}"
+        yield Duel("missing cells", name, functools.partial(_with_gaps, side, dtype), ours, peers)
+
+
 def missing_cells() -> Iterator[Duel]:
-    for side, dtype in itertools.product((256, 2048), ("uint8", "int16", "float32")):
-        peers: dict[str, Work] = {
-            "GDAL": lambda xs: xs[2].read(
-                1, out_shape=(len(xs[0]) // 4,) * 2, resampling=rasterio.enums.Resampling.average
-            ),
-            "no gaps": lambda xs: pw.avg_pool(xs[0], 4, dtype=xs[0].dtype),
-        }
-        duel, make = functools.partial(Duel, "missing cells"), functools.partial(_with_gaps, side, dtype)
-        yield duel(f"nodata {dtype} {side}", make, lambda xs: pw.avg_pool(xs[0], 4, nodata=0, dtype=xs[0].dtype), peers)
-        yield duel(f"mask {dtype} {side}", make, lambda xs: pw.avg_pool(xs[1], 4, dtype=xs[0].dtype), peers)
+    for side, dtype, kernel in itertools.product((256, 2048), ("uint8", "int16", "float32"), (2, 4)):
+        yield from _overviews(side, dtype, kernel)
 
 
 def _median(side: int, dtype: str, kernel: int) -> Duel:

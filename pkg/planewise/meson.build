@@ -94,6 +94,10 @@ if cc.get_id() == 'gcc'
     '-fno-schedule-insns',  # on aarch64 it overlaps the lives of vectors, which then need copies
     '-fno-unswitch-loops',
     '-fno-split-loops',
+    # These three only copy code, which makes the wheel an eighth larger.
+    '-fno-split-paths',
+    '-fno-thread-jumps',
+    '-fno-aggressive-loop-optimizations',
     '--param=max-completely-peeled-insns=2000',
     '--param=ira-max-loops-num=1000',  # or registers are not allocated loop by loop
     # The vector operations go in last, once their types are known. That halves the build's time and memory.
@@ -106,6 +110,9 @@ if cc.get_id() == 'gcc'
     '--param=inline-unit-growth=10000',
   ]
 endif
+
+# A profiler needs the symbols, which `-Ddebug=true` keeps.
+link_args = get_option('debug') ? [] : cc.get_supported_link_arguments('-s')
 
 openmp = dependency('openmp', language: 'c', required: get_option('openmp'))
 libm = cc.find_library('m', required: false)
@@ -129,7 +136,8 @@ foreach path : vectorized + portable + compiled_python
       fs.name(path),
       translated[path],
       build_subdir: 'modules' / fs.parent(path) / name,
-      c_args: c_args + flags + (path in vectorized ? inlining : []),
+      c_args: c_args + flags + (path in vectorized ? inlining : ['-O2']),
+      link_args: link_args,
       dependencies: [libm] + (path in ['_runtime/job', '_runtime/threads'] ? [openmp] : []),
       subdir: 'planewise' / fs.parent(path) / name,
       install: true,

@@ -1,9 +1,12 @@
 """Rules, which say how to lay windows over an axis of any length, and the windows that they give."""
 
 cimport cython
+cimport numpy as cnp
 from libc.stdint cimport INT64_MAX
 
 import numpy as np
+
+cnp.import_array()
 
 
 cdef extern from *:
@@ -80,13 +83,13 @@ cdef class Windows:
     def real_cells(self, bint padded=False):
         """For each window, its first real cell, and how many it has; or the same counting its declared padding."""
         cdef Range cells = Range(-self.w.before, self.w.size + self.w.after) if padded else Range(0, self.w.size)
-        made = np.empty((2, self.w.outputs), np.intp)
-        cdef Py_ssize_t[:, ::1] table = made
+        cdef cnp.ndarray made = np.empty((2, self.w.outputs), np.intp)
+        cdef Py_ssize_t* table = <Py_ssize_t*>cnp.PyArray_DATA(made)
         cdef Py_ssize_t output
         cdef Group group
         for output in range(self.w.outputs):
             group = group_at(&self.w, output, output + 1, cells)
-            table[0, output], table[1, output] = group.first, group.taps
+            table[output], table[self.w.outputs + output] = group.first, group.taps
         return made
 
 

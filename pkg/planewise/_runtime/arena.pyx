@@ -1,6 +1,7 @@
 """The growth of arenas, and their keeping between calls, as fresh pages would cost more than a small job."""
 
 cimport cython
+from cpython.buffer cimport PyBUF_WRITABLE, PyBuffer_Release, PyObject_GetBuffer
 from cpython.mem cimport PyMem_RawCalloc, PyMem_RawFree, PyMem_RawMalloc
 
 
@@ -83,7 +84,7 @@ cdef int keep_scratch(Scratch scratch) except -1:
 
 def lend(list arenas=None, bint at_end=False):
     """Drop the scratch memory that is kept. Given buffers for each region of some arenas, use just those instead."""
-    cdef unsigned char[::1] buffer
+    cdef Py_buffer view
     cdef Scratch scratch
     with cython.critical_section(spare):
         scratch, spare.next = spare.next, None
@@ -93,5 +94,7 @@ def lend(list arenas=None, bint at_end=False):
         for i, buffers in enumerate(arenas):
             scratch.arenas[i].lent, scratch.arenas[i].at_end = True, at_end
             for level, buffer in enumerate(buffers[:MOST_CLAIMS]):
-                scratch.arenas[i].regions[level] = Region(<char*>&buffer[0], buffer.shape[0], NULL)
+                PyObject_GetBuffer(buffer, &view, PyBUF_WRITABLE)
+                scratch.arenas[i].regions[level] = Region(<char*>view.buf, view.len, NULL)
+                PyBuffer_Release(&view)
         keep_scratch(scratch)

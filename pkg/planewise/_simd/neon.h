@@ -71,7 +71,7 @@ OPERATION vec v_zip_high(vec a, vec b, int size) { return BY_SIZE(vzip2q); }
 
 OPERATION vec v_shift_in(vec a, vec b, int size) {
 #define EXTRACT(n) (vec) vextq_u8((uint8x16_t)a, (uint8x16_t)b, 16 - n)
-    return size == 1 ? EXTRACT(1) : size == 2 ? EXTRACT(2) : size == 4 ? EXTRACT(4) : size == 8 ? EXTRACT(8) : a;
+    return size == 1 ? EXTRACT(1) : size == 2 ? EXTRACT(2) : size == 4 ? EXTRACT(4) : EXTRACT(8);
 }
 
 #if COMPARES_HALVES

@@ -112,7 +112,7 @@ cdef extern from "_simd/vector.h" nogil:
     vec v_odds(vec a, vec b, int size)
     vec v_zip_low(vec a, vec b, int size)  # a[0], b[0], a[1], b[1] and so on
     vec v_zip_high(vec a, vec b, int size)
-    vec v_shift_in(vec a, vec b, int size)  # the last lane of a, then all but the last of b; up to a whole vector
+    vec v_shift_in(vec a, vec b, int size)  # the last lane of a, then all but the last of b
     vec v_add_pairs(vec a, vec b, Type lane)  # each even lane with the next
     vec v_max_pairs(vec a, vec b, Type lane)
     vec v_min_pairs(vec a, vec b, Type lane)

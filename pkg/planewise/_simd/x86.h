@@ -137,7 +137,6 @@ OPERATION vec v_zip_high(vec a, vec b, int size) { return zip_sections(IN_ORDER(
 
 OPERATION vec v_shift_in(vec a, vec b, int size) {
 #define ALIGN(n) MM(alignr_epi8)(b, SECTIONS_BEFORE(a, b), 16 - n)
-    if (size >= 16) return size == VECTOR_BYTES ? a : (vec)SECTIONS_BEFORE(a, b);
     return size == 1 ? ALIGN(1) : size == 2 ? ALIGN(2) : size == 4 ? ALIGN(4) : ALIGN(8);
 }
 

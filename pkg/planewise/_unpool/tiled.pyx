@@ -16,7 +16,6 @@ from planewise._simd.vector cimport *
 cdef enum:
     CHECKING, WRITING  # the phases
     VALUES_PER_CALL = 4096
-    AHEAD = 512  # values
 
 
 # Some runs that follow one another.
@@ -31,7 +30,7 @@ ctypedef struct Runs:
     Py_ssize_t index_step  # from one window of a run to the next
     int rows
     const Move* moves
-    const unsigned char* zero
+    const char* zero
     bint writes
 
 
@@ -41,17 +40,21 @@ ctypedef struct Shape:
     Type adds
     int index_size
     int kernel  # along a run
-    int rows  # or 0 if that is no constant
 
 
 cdef inline Type lane_for(int size) noexcept nogil:
     return U64 if size == 8 else U32
 
 
+cdef inline vec widened(const char* p, int size, int lane_size) noexcept nogil:
+    cdef Type unsigned_type = U8 if size == 1 else U16 if size == 2 else lane_for(size)
+    return v_extend(v_load_low(p, VECTOR_BYTES // lane_size * size), unsigned_type, lane_size)
+
+
 cdef inline vec indices_at(Shape shape, const char* p, vec* strays) noexcept nogil:
     cdef int lane_size = size_of(lane_for(shape.size))
     if shape.index_size <= lane_size:
-        return v_extend(v_load_low(p, VECTOR_BYTES // lane_size * shape.index_size), lane_for(shape.index_size), lane_size)
+        return widened(p, shape.index_size, lane_size)
     cdef vec low = v_keep(v_load(p)), high = v_keep(v_load(p + VECTOR_BYTES))
     strays[0] = v_or(strays[0], v_shift_right(v_or(low, high), 32, U64))
     return v_evens(low, high, 4)
@@ -68,16 +71,16 @@ cdef inline void put_cells(Shape shape, char* q, const vec* cells) noexcept nogi
 cdef inline bint spread(const Runs* given, Shape shape) noexcept nogil:
     """Whether all indices were in their windows. The last vector of a run overlaps the one before it."""
     cdef Runs runs = given[0]
-    cdef Type lane = lane_for(shape.size), element = <Type>(signed_type(shape.size) - 1)
+    cdef Type lane = lane_for(shape.size)
     cdef int lanes = VECTOR_BYTES // size_of(lane), row, t
-    cdef vec zero = v_extend(v_load(runs.zero), element, size_of(lane)), strays = v_zero()
+    cdef vec zero = widened(runs.zero, shape.size, size_of(lane)), strays = v_zero()
     cdef vec starts = v_multiply(v_lane_numbers(lane), v_bits(runs.index_step, lane), lane)
     cdef vec values, places, found, lands
     cdef vec own[MOST_CELLS][2]
     cdef vec cells[2]
     cdef Py_ssize_t targets[MOST_CELLS]
     cdef Py_ssize_t i, _
-    for row in range(shape.rows or runs.rows):
+    for row in range(runs.rows):
         targets[row] = runs.moves[row].target
         for t in range(shape.kernel):
             own[row][t] = v_add(starts, v_bits(runs.moves[row].index + t * runs.index_step // 2, lane), lane)
@@ -87,29 +90,26 @@ cdef inline bint spread(const Runs* given, Shape shape) noexcept nogil:
             i = min(i, runs.length - lanes)
             places, found = indices_at(shape, runs.indices + i * shape.index_size, &strays), v_zero()
             places = v_subtract(places, v_bits(runs.first_index + i * runs.index_step, lane), lane)
-            values = v_extend(v_load_low(runs.values + i * shape.size, lanes * shape.size), element, size_of(lane))
+            values = widened(runs.values + i * shape.size, shape.size, size_of(lane))
             if shape.adds != ANY_TYPE:
                 values = v_add(zero, values, shape.adds)
-            for row in range(shape.rows or runs.rows):
+            for row in range(runs.rows):
                 for t in range(shape.kernel):
                     lands = v_equal(places, own[row][t], lane)
                     found, cells[t] = v_or(found, lands), v_blend(lands, values, zero, lane)
                 if likely(runs.writes):
                     put_cells(shape, runs.target + targets[row] + i * shape.kernel * shape.size, cells)
             strays, i = v_or(strays, v_and_not(v_bits(-1, U32), found)), i + lanes
-        runs.values, runs.indices = runs.values + runs.length * shape.size, runs.indices + runs.length * shape.index_size
+        runs.values += runs.length * shape.size
+        runs.indices += runs.length * shape.index_size
         runs.target, runs.first_index = runs.target + runs.between.target, runs.first_index + runs.between.index
     return v_first_byte(v_greater(v_min(strays, v_bits(1, U8), U8), v_zero(), I8)) == VECTOR_BYTES
 
 
 cdef inline bint spread_by_window(const Runs* runs, int kernel, int size, Type adds, int index_size) noexcept nogil:
-    if kernel == 2 and runs.rows == 2:
-        return spread(runs, Shape(size, adds, index_size, 2, 2))
     if kernel == 2:
-        return spread(runs, Shape(size, adds, index_size, 2, 0))
-    if runs.rows == 4:
-        return spread(runs, Shape(size, adds, index_size, 1, 4))
-    return spread(runs, Shape(size, adds, index_size, 1, 0))
+        return spread(runs, Shape(size, adds, index_size, 2))
+    return spread(runs, Shape(size, adds, index_size, 1))
 
 
 cdef inline bint spread_by_value(const Runs* runs, int kernel, const Scatter* scatter, int index_size) noexcept nogil:
@@ -171,7 +171,8 @@ cdef class TiledJob(Job):
         cdef bint tiles = True
         cdef Runs runs
         runs.length, runs.index_step, runs.count = along.windows, along.kernel * along.cell.index, 1
-        runs.rows, runs.moves, runs.zero, runs.writes = self.rows, &self.moves[0], &zero.bytes[0], phase == WRITING
+        runs.rows, runs.moves = self.rows, &self.moves[0]
+        runs.zero, runs.writes = <const char*>zero.bytes, phase == WRITING
         cdef bint fills = runs.writes and first == 0 < last
         while first < last and tiles and goes_on(worker, runs.count * runs.length * runs.rows):
             aim(self, worker, first, &runs)

@@ -71,8 +71,9 @@ cdef inline vec descend(const Reducer* r, vec fresh, Level* levels, int count, b
         if not idempotent(r) and levels[i].counts:
             total = v_add(total, shifted(r, &levels[i].share, fresh), r.kind.lane)
         if adjacent and i < count - 1:
-            earlier = v_shift_in(levels[i].doubling.earlier, fresh, size_of(r.kind.lane) << i)
-            levels[i].doubling.earlier = fresh
+            earlier, levels[i].doubling.earlier = levels[i].doubling.earlier, fresh
+            if size_of(r.kind.lane) << i < VECTOR_BYTES:
+                earlier = v_shift_in(earlier, fresh, size_of(r.kind.lane) << i)
         else:
             earlier = shifted(r, &levels[i].doubling, fresh)
         fresh = combine(r, same(earlier), same(fresh)).value
@@ -123,7 +124,7 @@ cdef inline void double_rows(
 
 cdef inline void double_by(const Reducer* r, const Block* block, const Task* task, int count) noexcept nogil:
     cdef int size = size_of(r.kind.lane)
-    if VECTOR_BYTES < 64 and SPECIALIZES and size << count - 2 <= VECTOR_BYTES and task.shifts[0] == size:
+    if VECTOR_BYTES == 16 and SPECIALIZES and size << count - 2 <= VECTOR_BYTES and task.shifts[0] == size:
         double_rows(r, block, task, count, True)
     else:
         double_rows(r, block, task, count, False)

@@ -56,7 +56,6 @@ cdef inline void fold(
             elif count >= 4:
                 totals[u] = combine(r, totals[u], pair_at(r, p + u * r.width, taps + 2, lanes, whole))
         for u in range(width if count == 8 else 0):
-            totals[u].value = v_keep(totals[u].value)  # or the compiler loads all the cells before it adds any
             totals[u] = combine(r, totals[u], four_at(r, p + u * r.width, taps + 4, lanes, whole))
     else:
         for u in range(width):
@@ -221,8 +220,8 @@ cdef inline void moments_loop(Reducer r, bint common, const Block* block, const 
 
 
 cdef inline bint has_eights(const Kind* kind) noexcept nogil:
-    """Wide vectors of wide elements wait for the cache, and not for instructions."""
-    return is_popular(kind) and (VECTOR_BYTES == 16 or size_of(kind.source) == 1)
+    """Wide vectors wait for the cache, and not for instructions."""
+    return is_popular(kind) and VECTOR_BYTES == 16
 
 
 cdef inline bint divides(const Reading* reading) noexcept nogil:

@@ -122,9 +122,6 @@ cdef inline Cells choose(const Reducer* r, vec mask, Cells yes, Cells no) noexce
 
 
 cdef inline Cells keep_only(const Reducer* r, vec mask, Cells cells) noexcept nogil:
-    cdef Type lane = r.kind.lane
-    if r.kind.quick and is_float(lane):  # adding -0 or an infinity takes other ports than the extremum does
-        return same(v_add(cells.value, v_blend(mask, v_real(-0.0, lane), nothing(r).value, lane), lane))
     if idempotent(r):
         return choose(r, mask, cells, nothing(r))
     return Cells(v_and(mask, cells.value), v_and(mask, cells.second), v_and(mask, cells.third))
@@ -445,7 +442,8 @@ cdef inline Cells combine_pairs(const Reducer* r, Cells a, Cells b) noexcept nog
     cdef Type lane = r.kind.lane
     if r.kind.operator == SUM:
         return Cells(
-            v_add_pairs(a.value, b.value, lane), v_add_pairs(a.second, b.second, lane), v_add_pairs(a.third, b.third, lane)
+            v_add_pairs(a.value, b.value, lane), v_add_pairs(a.second, b.second, lane),
+            v_add_pairs(a.third, b.third, lane),
         )
     if r.kind.fields > 1:
         return combine(r, evens(r, a, b), odds(r, a, b))

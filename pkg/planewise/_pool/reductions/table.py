@@ -58,14 +58,18 @@ FLOAT_ARGMAX = ending(reading("F32:I32", "RANK", "ARGMAX", 2), "FROM_KEYS")
 INTEGER_MEDIANS = reading("U8:I8 U16:I16 I16:I16", "RANK", "MEDIAN")
 FLOAT_MEDIANS = reading("F32:I32 F64:I64", "RANK", "MEDIAN")
 
+COMMONEST_LANES = [
+    *ready("U8 I8 I16 F32", "MAX"),
+    *only_if("not MAX_KEEPS_NAN", ready("F32", "MAX"), quick=True),
+    *only_if("COMPARES_HALVES", ready("F16", "MAX", "MIN")),
+    *ready("I16 I32 F32 F64", "SUM"),
+]
+OTHER_LANES = [*ready("U16 F64", "MAX"), *ready("U8 I8 U16 I16 F32 F64", "MIN")]
+
 GROUPS = {
     # Common reductions, which get loops for each small window.
-    "lanes": [
-        *ready("U8 I8 U16 I16 F32 F64", "MAX", "MIN"),
-        *only_if("not MAX_KEEPS_NAN", ready("F32", "MAX"), quick=True),
-        *only_if("COMPARES_HALVES", ready("F16", "MAX", "MIN")),
-        *ready("I16 I32 F32 F64", "SUM"),
-    ],
+    "lanes": COMMONEST_LANES + OTHER_LANES,
+    "costly_lanes": COMMONEST_LANES + only_if("SPECIALIZES", OTHER_LANES),  # for loops that are slow to build
     "integer_sources": [*BYTE_SUMS, *reading("U16:I32 I16:I32", "WIDEN")],
     "float_sources": [*HALF_SUMS, *HALF_KEYS, *reading("F32:F32", "SQUARE")],
     "wide_sums": reading("U8:I32 I8:I32", "WIDEN"),
