@@ -24,12 +24,17 @@ vectorized = [
   '_pad/borders', '_pad/sequential', '_runtime/transfer', '_unpool/dense', '_unpool/strided', '_unpool/tiled',
 ]
 
+# The wheel must stay under 5 MB. These save an eighth of the code, at a price that some loops do not notice.
+compact = cc.get_supported_arguments('-fno-split-paths', '-fno-thread-jumps', '-fno-aggressive-loop-optimizations')
+compacted = ['_pool/nhwc/van_herk', '_pool/choose', '_unpool/dense']
+seldom_run = ['_geometry/window', '_pad/operation', '_simd/cpu', '_unpool/operation']
+
 avx2 = ['-mavx2', '-mf16c', '-mbmi2']
 known_sets = {
   'x86_64': {
     'avx512': avx2 + ['-mavx512bw', '-mavx512dq', '-mavx512vl', '-mavx512vbmi'],
     'avx2': avx2,
-    'baseline': ['-msse4.2'],
+    'baseline': ['-msse4.2'] + compact,
   },
   'aarch64': {'fp16': ['-march=armv8.2-a+fp16'], 'baseline': []},
 }
@@ -83,6 +88,7 @@ c_args = [
 # GCC's `rep stos` takes longer to start than the C library takes to clear a small struct.
 if cc.get_id() == 'gcc' and host_machine.cpu_family() == 'x86_64'
   c_args += '-mstringop-strategy=libcall'
+  c_args += '-fno-schedule-insns2'  # these CPUs reorder instructions anyway, and plainer code compresses better
 endif
 
 # Constant arguments specialize the loops, so inlining must follow the source and not a heuristic.
@@ -94,10 +100,6 @@ if cc.get_id() == 'gcc'
     '-fno-schedule-insns',  # on aarch64 it overlaps the lives of vectors, which then need copies
     '-fno-unswitch-loops',
     '-fno-split-loops',
-    # These three only copy code, which makes the wheel an eighth larger.
-    '-fno-split-paths',
-    '-fno-thread-jumps',
-    '-fno-aggressive-loop-optimizations',
     '--param=max-completely-peeled-insns=2000',
     '--param=ira-max-loops-num=1000',  # or registers are not allocated loop by loop
     # The vector operations go in last, once their types are known. That halves the build's time and memory.
@@ -131,12 +133,15 @@ foreach path : vectorized + portable + compiled_python
 endforeach
 
 foreach path : vectorized + portable + compiled_python
+  tuning = path in vectorized ? inlining : ['-O2']
+  tuning += path in compacted ? compact : []
+  tuning += path in seldom_run ? ['-Os'] : []
   foreach name, flags : path in vectorized ? instruction_sets : {'': []}
     py.extension_module(
       fs.name(path),
       translated[path],
       build_subdir: 'modules' / fs.parent(path) / name,
-      c_args: c_args + flags + (path in vectorized ? inlining : ['-O2']),
+      c_args: c_args + flags + tuning,
       link_args: link_args,
       dependencies: [libm] + (path in ['_runtime/job', '_runtime/threads'] ? [openmp] : []),
       subdir: 'planewise' / fs.parent(path) / name,

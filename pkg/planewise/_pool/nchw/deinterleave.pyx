@@ -306,7 +306,7 @@ cdef inline bint has_shape(const Kind* kind, Py_ssize_t rows, Py_ssize_t kernel)
     return (kernel == 2 or kernel == 3) and (rows == kernel or (rows == 1 and (kernel == 2 or kind.prepare == READY)))
 
 
-include "costly_lanes.pxi"
+include "optional_lanes.pxi"
 include "integer_sources.pxi"
 include "fused.pxi"
 include "fused_argmax.pxi"

@@ -146,7 +146,7 @@ cdef inline void loop(Reducer r, bint common, const Block* block, const void* gi
         double_by(&r, block, task, MOST_LEVELS)
 
 
-include "lanes.pxi"
+include "optional_lanes.pxi"
 
 
 cdef void run(Context* context, const Pass* step, const Box* box) noexcept nogil:

@@ -246,7 +246,7 @@ cdef inline void moments_loop(Reducer r, bint common, const Block* block, const 
     scan_rows(&r, block, <const Task*>task, True, True)
 
 
-include "lanes.pxi"
+include "optional_lanes.pxi"
 include "rare_lanes.pxi"
 include "moments.pxi"
 

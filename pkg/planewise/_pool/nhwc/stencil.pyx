@@ -226,7 +226,7 @@ cdef inline bint has_five(const Kind* kind) noexcept nogil:
     return kind.prepare == READY and kind.result == kind.lane
 
 
-include "costly_lanes.pxi"
+include "optional_lanes.pxi"
 include "integer_sources.pxi"
 include "fused.pxi"
 

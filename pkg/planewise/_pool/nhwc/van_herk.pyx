@@ -118,7 +118,7 @@ cdef inline void loop(Reducer r, bint common, const Block* block, const void* gi
         reduce_sets(&r, block, task, MANY, True)
 
 
-include "lanes.pxi"
+include "optional_lanes.pxi"
 include "integer_sources.pxi"
 include "float_sources.pxi"
 include "rare_lanes.pxi"

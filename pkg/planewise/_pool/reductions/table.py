@@ -69,7 +69,8 @@ OTHER_LANES = [*ready("U16 F64", "MAX"), *ready("U8 I8 U16 I16 F32 F64", "MIN")]
 GROUPS = {
     # Common reductions, which get loops for each small window.
     "lanes": COMMONEST_LANES + OTHER_LANES,
-    "costly_lanes": COMMONEST_LANES + only_if("SPECIALIZES", OTHER_LANES),  # for loops that are slow to build
+    "optional_lanes": COMMONEST_LANES
+    + only_if("SPECIALIZES", OTHER_LANES),  # for algorithms that others can stand in for
     "integer_sources": [*BYTE_SUMS, *reading("U16:I32 I16:I32", "WIDEN")],
     "float_sources": [*HALF_SUMS, *HALF_KEYS, *reading("F32:F32", "SQUARE")],
     "wide_sums": reading("U8:I32 I8:I32", "WIDEN"),
