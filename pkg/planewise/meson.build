@@ -127,7 +127,7 @@ foreach path : vectorized + portable + compiled_python
       input: path + (path in compiled_python ? '.py' : '.pyx'),
       depfile: path.underscorify() + '.c.dep',
       depends: path in vectorized ? [loop_tables] : [],
-      command: [cython, '@INPUT@', '-o', '@OUTPUT@'],
+      command: [cython, '-X', 'binding=' + (path in compiled_python).to_string('True', 'False'), '@INPUT@', '-o', '@OUTPUT@'],
     ),
   }
 endforeach

@@ -37,6 +37,9 @@ ctypedef struct Emitter:
     char* indices
 
 
+ctypedef Cells (*Combine)(const Numbers*, Cells, Cells, bint) noexcept nogil
+
+
 ctypedef struct Reducer:
     Kind kind
     int lanes  # in a vector
@@ -48,7 +51,7 @@ ctypedef struct Reducer:
     # The three largest steps, compiled for this kind; see table.py. The compiler inlines them all the same, but
     # only once it has pruned them, which makes the build several times quicker.
     Cells (*prepare)(const Numbers*, vec, const char*, Py_ssize_t, int, bint) noexcept nogil
-    Cells (*combine)(const Numbers*, Cells, Cells, bint) noexcept nogil
+    Combine combine
     vec (*finish)(const Emitter*, vec, vec) noexcept nogil
 
 
@@ -74,6 +77,12 @@ cdef inline void start_reducer(Reducer* r, Kind kind, const Reading* task, Numbe
         numbers.has_nodata, numbers.omits_nan = v_bits(-recipe.has_nodata, I32), recipe.omits_nan
     if kind.lane == F64 and (r.kind.prepare == POWER or r.kind.operator == SCALED_SUM):
         numbers.exponent = exponent_of(recipe.power or 1, False, size_of(recipe.kind.result) < 8)
+
+
+cdef inline void keep_long_steps_apart(Reducer* r, Kind kind) noexcept nogil:
+    """A scaled sum takes a power to combine two cells. Inlined everywhere, that would be much of the wheel."""
+    if kind.operator == ANY_OPERATOR and kind.fields == 3:
+        r.combine = <Combine>v_opaque(<const char*>r.combine)
 
 
 cdef inline bint idempotent(const Reducer* r) noexcept nogil:

@@ -182,6 +182,7 @@ cdef void {name}(const Block* block, const void* task) noexcept nogil:
     cdef Reducer r
     start_reducer(&r, {kind}, <const Reading*>task, &numbers)
     r.prepare, r.combine, r.finish = {prepare}, {name}_combine, {finish}
+    keep_long_steps_apart(&r, {kind})
     {loop}(r, {common}, block, task)
 """
 OWN = """
