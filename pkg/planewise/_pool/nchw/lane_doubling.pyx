@@ -63,26 +63,17 @@ cdef inline vec shifted(const Reducer* r, Shift* shift, vec fresh) noexcept nogi
     return v_blend(shift.fresh, shift.earlier, earlier, r.kind.lane)
 
 
-cdef inline vec descend(const Reducer* r, vec fresh, Level* levels, int count, bint adjacent) noexcept nogil:
-    """If cells are `adjacent`, all levels but the last shift by constants, which needs no tables."""
-    cdef vec total = v_zero(), earlier
+cdef inline vec descend(const Reducer* r, vec fresh, Level* levels, int count) noexcept nogil:
+    cdef vec total = v_zero()
     cdef int i
     for i in range(count):
         if not idempotent(r) and levels[i].counts:
             total = v_add(total, shifted(r, &levels[i].share, fresh), r.kind.lane)
-        if adjacent and i < count - 1:
-            earlier, levels[i].doubling.earlier = levels[i].doubling.earlier, fresh
-            if size_of(r.kind.lane) << i < VECTOR_BYTES:
-                earlier = v_shift_in(earlier, fresh, size_of(r.kind.lane) << i)
-        else:
-            earlier = shifted(r, &levels[i].doubling, fresh)
-        fresh = combine(r, same(earlier), same(fresh)).value
+        fresh = combine(r, same(shifted(r, &levels[i].doubling, fresh)), same(fresh)).value
     return fresh if idempotent(r) else total
 
 
-cdef inline void double_rows(
-    const Reducer* r, const Block* block, const Task* given, int count, bint adjacent
-) noexcept nogil:
+cdef inline void double_rows(const Reducer* r, const Block* block, const Task* given, int count) noexcept nogil:
     cdef Task task = given[0]
     cdef Block b = block[0]
     cdef vec blank = nothing(r).value, beyond = v_mask_from(task.cells % VECTOR_BYTES), v
@@ -106,7 +97,7 @@ cdef inline void double_rows(
                     v = v_load(p + at)
                 elif at < task.cells:
                     v = v_blend(beyond, blank, v_load_part(p + at, task.cells - at, VECTOR_BYTES, r.reading.end), U8)
-                v = descend(r, v_keep(v), levels, count, adjacent)
+                v = descend(r, v_keep(v), levels, count)
                 if likely(at >= task.lag):
                     if unlikely(at + VECTOR_BYTES >= task.stop):
                         v_store_part(q + at, v, task.stop - at, VECTOR_BYTES, task.limit)
@@ -122,14 +113,6 @@ cdef inline void double_rows(
                 at += VECTOR_BYTES
 
 
-cdef inline void double_by(const Reducer* r, const Block* block, const Task* task, int count) noexcept nogil:
-    cdef int size = size_of(r.kind.lane)
-    if VECTOR_BYTES == 16 and SPECIALIZES and size << count - 2 <= VECTOR_BYTES and task.shifts[0] == size:
-        double_rows(r, block, task, count, True)
-    else:
-        double_rows(r, block, task, count, False)
-
-
 cdef inline bint shifts_quickly(Type lane) noexcept nogil:
     return SECTION_BYTES == VECTOR_BYTES or size_of(lane) >= 4
 
@@ -139,11 +122,11 @@ cdef inline void loop(Reducer r, bint common, const Block* block, const void* gi
     if not shifts_quickly(r.kind.lane):
         return
     if task.levels <= 3:
-        double_by(&r, block, task, 3)
+        double_rows(&r, block, task, 3)
     elif task.levels == 4:
-        double_by(&r, block, task, 4)
+        double_rows(&r, block, task, 4)
     else:
-        double_by(&r, block, task, MOST_LEVELS)
+        double_rows(&r, block, task, MOST_LEVELS)
 
 
 include "optional_lanes.pxi"
