@@ -3,7 +3,7 @@ fs = import('fs')
 
 # Modules that are built once.
 portable = [
-  '_api/cache', '_api/call',
+  '_adapters/masked', '_api/cache', '_api/call',
   '_geometry/window',
   '_pad/job', '_pad/operation',
   '_pool/engine', '_pool/job', '_pool/operation', '_pool/reductions/recipe', '_pool/results', '_pool/tiles',

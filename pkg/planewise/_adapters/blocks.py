@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from planewise._adapters.arrays import is_masked
-from planewise._adapters.masked import apply_masked, keep_fill_value, split
+from planewise._adapters.masked import apply_masked, masked_like, split
 from planewise._adapters.parts import Part, merge_parts, reduce_part
 from planewise._geometry.indices import index_steps
 from planewise._geometry.window import Windows
@@ -175,10 +175,8 @@ class Block(NamedTuple):
         ]
         if partial:
             return merged
-        results = mark_empties(own, (), merged[0], merged[1] if merged[1:] else None)
-        if like is not None:
-            keep_fill_value(results[0] if own.space else results, like)
-        return results
+        results = mark_empties(own, (), *merged) if merged[1:] else merged[0]
+        return results if like is None else masked_like(like, results)
 
 
 def blocks_of(operation: Operation, shape: tuple[int, ...], cuts: Sequence[Sequence[Cut]]) -> Any:

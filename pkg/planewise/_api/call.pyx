@@ -1,10 +1,11 @@
-"""The path of a call on plain arrays: find the operation, and apply it.
+"""The path of a call on plain or masked arrays: find the operation, and apply it.
 
 This is in Cython because a small job takes less time than a few lines of Python. Any other input goes to dispatch.py.
 """
 
 cimport numpy as cnp
 
+from planewise._adapters.masked cimport apply_masked, is_masked_array
 from planewise._api.cache cimport operation_for
 from planewise._geometry.operand cimport MAX_RANK
 from planewise._runtime.operation cimport Operation
@@ -16,12 +17,15 @@ cnp.import_array()
 
 def call(check, x, indices, out, *arguments):
     """What every public function does. The first of the arguments is its `axis`."""
-    if type(x) is not cnp.ndarray or not (indices is None or type(indices) is cnp.ndarray):
+    cdef bint masked = type(x) is not cnp.ndarray
+    if (masked and not is_masked_array(x)) or not (indices is None or type(indices) is cnp.ndarray):
         return call_on_anything(check, x, indices, out, arguments)
     cdef cnp.dtype index_dtype = None if indices is None else <cnp.dtype>cnp.PyArray_DESCR(indices)
     cdef Operation operation = operation_for(
-        check, cnp.PyArray_NDIM(x), <cnp.dtype>cnp.PyArray_DESCR(x), index_dtype, False, arguments
+        check, cnp.PyArray_NDIM(x), <cnp.dtype>cnp.PyArray_DESCR(x), index_dtype, masked, arguments
     )
+    if masked:
+        return apply_masked(operation, x, indices, out)
     return operation.apply(<cnp.ndarray>x, <cnp.ndarray>indices, out)
 
 

@@ -1,13 +1,12 @@
-"""The path of a call on anything but plain arrays: find the operation, and the adapter that applies it."""
+"""The path of a call on any other array: find the operation, and the adapter that applies it."""
 
 import functools
 from collections.abc import Callable, Hashable
 from importlib import import_module
 from typing import Any, NamedTuple
 
-import numpy as np
-
 from planewise._adapters.arrays import Stored, as_operand, is_dask, is_data_array, is_masked
+from planewise._adapters.masked import apply_masked, plain_indices
 from planewise._api.cache import operation_for
 from planewise._api.spec import Spec
 from planewise._runtime.operation import Operation
@@ -76,20 +75,13 @@ def run(check: Check, arguments: tuple[object, ...], inputs: Inputs, out: object
         shape = operation.job(*inputs.arrays).result_shape
         results = _adapter("stored").apply_in_slabs(operation, shape, out, *inputs.arrays)
     else:
-        if is_masked(indices):
-            indices = _adapter("masked").plain_indices(indices)
-        results = (
-            _adapter("masked").apply_masked(operation, x, indices, out)
-            if is_masked(x)
-            else operation.apply(x, indices, out)
-        )
+        indices = plain_indices(indices) if is_masked(indices) else indices
+        results = apply_masked(operation, x, indices, out) if is_masked(x) else operation.apply(x, indices, out)
     return results if inputs.labelled is None else _adapter("xarray").labelled(results, inputs.labelled, operation)
 
 
 def call_on_anything(check: Check, x: Any, indices: Any, out: object, arguments: tuple[object, ...]) -> Any:
     """The first of the arguments is the function's `axis`."""
-    if indices is None and is_masked(x) and isinstance(x, np.ndarray):  # the commonest, and often small
-        return _adapter("masked").apply_masked(_operation(check, arguments, [x], True), x, None, out)
     planning = isinstance(x, Planned)
     x, dims = x if planning else (x, None)
     if is_data_array(x) and _adapter("xarray").names_dimensions(arguments[0]):

@@ -111,7 +111,7 @@ cdef void extend(Search* s, int depth, int done, int first, int stop, double cos
     """Try the best pass along these axes as the next. `done` has a bit for each axis that is reduced already."""
     cdef Request request = request_for(s, first, stop)
     cdef bint last = done | (1 << stop) - (1 << first) == (1 << CHANNEL) - (1 << s.first_pooled)
-    cdef bint elements = depth == 0, finishes
+    cdef bint elements = depth == 0, gaps = s.chain.elements.kind.gaps, finishes
     cdef Kind lanes = kind_for(s.chain, False, s.wish.finish), kind
     cdef double vectors = outputs_of(&request) * request.pixel / VECTOR_BYTES * lanes.fields, score, least = INFINITY
     cdef double extents[AXES]
@@ -120,8 +120,9 @@ cdef void extend(Search* s, int depth, int done, int first, int stop, double cos
     cdef int number, axis
     last &= first < stop or s.first_pooled == CHANNEL
     request.in_place = elements and not s.wish.staged
-    request.finishes_lanes = last and loop_of(algorithms[DIRECT], &lanes) != NULL
-    for finishes in range(s.wish.must_finish, 1 + (last and can_finish(s, stop))):
+    # A loop from lanes would not know that cells were missing.
+    request.finishes_lanes = last and not gaps and loop_of(algorithms[DIRECT], &lanes) != NULL
+    for finishes in range(s.wish.must_finish, 1 + (last and (elements or not gaps) and can_finish(s, stop))):
         kind, request.finishes = kind_for(s.chain, elements, s.wish.finish if finishes else NULL), finishes
         for number in range(CONVERT if elements else DIRECT, 1 + CONVERT if elements and s.wish.converts else count):
             request.kind = kind

@@ -7,7 +7,7 @@ import numpy as np
 from planewise._geometry.indices import IndexSpace
 from planewise._geometry.window import Rule, Windows
 from planewise._quant import NO_CODING, Coding
-from planewise._types import DType
+from planewise._types import DType, is_float
 
 
 class Nodata(NamedTuple):
@@ -64,11 +64,16 @@ class Pooling(NamedTuple):
         axes = zip(self.rules, shape, self.labels, strict=True)
         return tuple(rule.windows(size, label) if rule else Windows.untouched_axis(size) for rule, size, label in axes)
 
+    def gives_mask(self) -> bool:
+        """Whether its job gives the mask of its result too."""
+        return self.reduction.masked and self.reduction.statistic != "too_few" and not self.emptiness()
+
     def emptiness(self) -> "Pooling | None":
-        """The pool that tells which windows are empty, where the result of this one cannot."""
-        own = self.reduction
-        counts_itself = own.statistic not in ("max", "min", "mode") or own.min_count < 2
-        if counts_itself and (own.nodata or not own.masked):
+        """The pool that tells which windows are empty, where this one cannot, or cannot give them a mask."""
+        own, is_extremum = self.reduction, self.reduction.statistic in ("max", "min")
+        counts = not (is_extremum or own.statistic == "mode") or own.min_count < 2
+        has_spare_key = own.nodata or is_float(own.source)
+        if counts and not (own.masked and (self.space or (is_extremum and not has_spare_key))):
             return None
         too_few = own.giving(np.dtype(bool))._replace(
             statistic="too_few",

@@ -60,23 +60,18 @@ cdef void finish_with(Walk* walk, const Pass* step, Box* box) noexcept nogil:
     cdef const Plan* plan = walk.plan
     cdef Context* context = &walk.context
     cdef bint detours = plan.detours or (plan.index_type != BOOL and not plan.writes_indices)
-    cdef Py_ssize_t size
-    if detours:
-        size = pack_target(box.dims, size_of(plan.finish.result))
-        box.target_field = size + 63 & ~63
-        box.target = claim(
-            context.worker.arena,
-            size if plan.index_type == BOOL else box.target_field + size // size_of(plan.finish.result) * 4
-        )
-        if box.target == NULL:
-            return
-        context.finishing.values, context.finishing.indices = box.target, box.target + box.target_field
-    else:
+    if not detours:
         box.target = aim_at_result(plan, context, &walk.place, False, box.dims)
+    elif not claim_results(plan, context, box, plan.index_type != BOOL):
+        return
     box.finishes, box.divisor = True, plan.divisor
     finish_in_boxes(plan, context, step, box, DEPTH, 1)
     if detours:
         deliver_finished(plan, context, &walk.place, box)
+    if detours and plan.index_type != BOOL:
+        turn_around(box)
+        box.source += box.source_field
+        number(plan, context, &walk.place, box)
 
 
 cdef bint run_in_slabs(Walk* walk, const Tile* tile, int number, const Box* box) noexcept nogil:
@@ -345,8 +340,11 @@ cdef void start_walk(Walk* walk, const Plan* plan, Worker* worker) noexcept nogi
         )
     context.elements_start = worker.arrays.source.low
     context.finishing = FinishTask(
-        recipe, &plan.finish, 1, NULL, 0, &worker.faults, worker.arrays.target.first, worker.arrays.second_target.first
+        recipe, &plan.finish, 1, NULL, 0, &worker.faults, worker.arrays.target.first, worker.arrays.second_target.first,
+        NULL,
     )
+    if plan.gives_mask:
+        context.finishing.mask = worker.arrays.second_target.first
 
 
 cdef void pool_tiles(const Plan* plan, Worker* worker, int phase, Py_ssize_t first, Py_ssize_t last) noexcept nogil:

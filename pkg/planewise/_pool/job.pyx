@@ -56,21 +56,27 @@ cdef bint addresses_are_positions(const Plan* plan, Py_ssize_t size) noexcept:
     return not plan.staged
 
 
-cdef bint indices_are_positions(const Plan* plan) noexcept:
-    """And they lie as the values do."""
+cdef bint results_lie_alike(const Plan* plan) noexcept:
     cdef const Axis* axes = &plan.axes[0]
-    cdef Py_ssize_t size = size_of(plan.finish.result)
+    cdef Py_ssize_t size = size_of(plan.finish.result), other = size_of(plan.index_type)
     cdef int axis
     for axis in range(AXES):
-        if axes[axis].window.outputs > 1 and axes[axis].steps.indices * size != axes[axis].steps.target * 4:
+        if axes[axis].window.outputs > 1 and axes[axis].steps.indices * size != axes[axis].steps.target * other:
             return False
+    for axis in range(plan.outer_count):
+        if plan.outers[axis].steps.indices * size != plan.outers[axis].steps.target * other:
+            return False
+    return True
+
+
+cdef bint indices_are_positions(const Plan* plan) noexcept:
+    cdef const Axis* axes = &plan.axes[0]
+    cdef int axis
+    for axis in range(AXES):
         if axes[axis].window.size > 1 and axes[axis].steps.space != axes[axis].position_step:
             if axis != PLANE or axes[PLANE].tile > 1:
                 return False
-    for axis in range(plan.outer_count):
-        if plan.outers[axis].steps.indices * size != plan.outers[axis].steps.target * 4:
-            return False
-    return plan.index_type == U32 and not plan.detours
+    return plan.index_type == U32 and not plan.detours and results_lie_alike(plan)
 
 
 cdef Py_ssize_t window_span(const Plan* plan) noexcept:
@@ -97,8 +103,7 @@ cdef void choose_chain(PoolJob job) noexcept:
     cdef Kind* kind = &plan.chain.elements.kind
     cdef Py_ssize_t size = size_of(kind.source)
     cdef Wish wish = Wish(&plan.axes[0], &plan.finish, plan.divisor, plan.staged, False, plan.stage == WHOLE, False)
-    # The epilogues within reducing loops know nothing of missing cells.
-    wish.may_finish &= plan.finish.ending != AS_IS and not kind.gaps
+    wish.may_finish &= plan.finish.ending != AS_IS and not plan.counts_padding
     wish.may_finish &= not (kind.operator == ARGMAX and job.reduction.omits_nan)
     if kind.operator == ARGMAX:
         wish.converts = not addresses_are_positions(plan, size)
@@ -201,6 +206,7 @@ cdef int complete(PoolJob job) except -1:
     plan.swap = size if job.swapped else 1
     plan.staged = job.swapped or not has_runs(plan, size, True) or (plan.masked and not mask_follows_source(plan, size))
     plan.detours = plan.repairs or not has_runs(plan, size_of(plan.finish.result), False)
+    plan.detours |= plan.gives_mask and not results_lie_alike(plan)
     choose_chain(job)
 
     cdef const Pass* last = &plan.chain.passes[plan.chain.count - 1]
@@ -260,6 +266,7 @@ cdef PoolJob careful_job(PoolJob job):
     careful.demand.wide = True
     careful.demand.scaled = job.plan.chain.lanes.kind.lane == F64
     plan.repairs, plan.least_trusted = is_float(plan.finish.result), least_trusted(job)
+    plan.gives_mask = False  # the first job's stands
     cdef FloatState state = use_default_floats()
     try:
         complete(careful)

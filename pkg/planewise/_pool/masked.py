@@ -1,4 +1,4 @@
-"""Pools whose empty windows take a second job to find: those of masked arrays, and extrema with `min_count`."""
+"""Pools whose empty windows take a second job to find: see `Pooling.emptiness`."""
 
 from typing import Any
 
@@ -13,9 +13,8 @@ from planewise._types import Array, is_float
 
 
 def operation_for(description: Pooling) -> Operation:
-    if description.reduction.masked or description.emptiness():
-        return PoolWithEmpties(description)
-    return PoolOperation(description)
+    """That of a masked reduction gives a mask after its other results."""
+    return PoolWithEmpties(description) if description.emptiness() else PoolOperation(description)
 
 
 def _first_cells(description: Pooling, shape: tuple[int, ...]) -> Any:
@@ -28,12 +27,12 @@ def _first_cells(description: Pooling, shape: tuple[int, ...]) -> Any:
     return sum(np.ix_(*firsts))
 
 
-def mark_empties(description: Pooling, shape: tuple[int, ...], results: Any, empty: Array | None) -> Any:
+def mark_empties(description: Pooling, shape: tuple[int, ...], results: Any, empty: Array) -> Any:
     """Give the windows that are `empty` their value, their index and their mask."""
     reduction = description.reduction
     values, *indices = results if description.space else [results]
     nodata = reduction.nodata and (reduction.nodata.value if is_float(values.dtype) else reduction.nodata.integer)
-    if empty is not None and reduction.min_count > 1 and empty.any():
+    if reduction.min_count > 1 and empty.any():
         if nodata is not None or is_float(values.dtype):
             values[empty] = np.nan if nodata is None else nodata
         elif not reduction.masked:
@@ -44,21 +43,22 @@ def mark_empties(description: Pooling, shape: tuple[int, ...], results: Any, emp
         if indices:
             np.copyto(indices[0], _first_cells(description, shape), casting="unsafe", where=empty)
     if reduction.masked:
-        values = np.ma.MaskedArray(values, values == nodata if empty is None else empty)
+        return values, *indices, empty
     return (values, *indices) if indices else values
 
 
 class PoolWithEmpties(Operation):
-    """Its second input, if any, is the mask of the first. A masked reduction gives a masked array."""
+    """Its second input, if any, is the mask of the first."""
 
     def __init__(self, description: Pooling) -> None:
         self.description, self._pool = description, PoolOperation(description)
         emptiness, own = description.emptiness(), description.reduction
-        self._from_mask = emptiness is not None and emptiness.reduction.min_count == 1 and not own.omits_nan
-        if emptiness and self._from_mask:  # then a window is empty if all of it is masked
+        assert emptiness
+        self._from_mask = emptiness.reduction.min_count == 1 and not (own.omits_nan or own.nodata)
+        if self._from_mask:  # then a window is empty if all of it is masked
             flags = emptiness.reduction.result
             emptiness = emptiness._replace(reduction=Reduction("min", flags, flags, "bool", "bool"))
-        self._emptiness = emptiness and PoolOperation(emptiness)
+        self._emptiness = PoolOperation(emptiness)
         super().__init__(description.name, self._pool.dtypes)
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -68,9 +68,9 @@ class PoolWithEmpties(Operation):
         return self._pool.job(*specs)
 
     def apply(self, x: Array, second: Array | None = None, out: Any = None) -> Any:
-        results, empty = self._pool.apply(x, second, out), None
-        if self._emptiness and not self._from_mask:
+        results = self._pool.apply(x, second, out)
+        if not self._from_mask:
             empty = self._emptiness.apply(x, second)
-        elif self._emptiness:
+        else:
             empty = np.zeros(self.job(x).result_shape, bool) if second is None else self._emptiness.apply(second)
         return mark_empties(self.description, x.shape, results, empty)

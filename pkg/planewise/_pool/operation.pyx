@@ -67,6 +67,8 @@ cdef class PoolOperation(Operation):
         if self.stage & PARTIAL:
             self.index_type = BOOL if space is None else I64
             self.describe_lanes()
+        else:
+            self.gives_mask = description.gives_mask()
 
     def __reduce__(self):
         return PoolOperation, (self.description,)
@@ -145,8 +147,8 @@ cdef class PoolOperation(Operation):
             for place in range(1, job.rank):
                 order[place] += 1
         job.lay_out(0, &given.target, order, self.dtypes[0])
-        if len(self.dtypes) > 1:
-            job.lay_out(1, &given.second_target, order, self.dtypes[1])
+        if self.second_dtype() is not None:
+            job.lay_out(1, &given.second_target, order, self.second_dtype())
         if elements(job.shape, job.rank) == 0:
             return job
 
@@ -160,7 +162,7 @@ cdef class PoolOperation(Operation):
             count_divisor(&axes[place], self.reduction.divisor)
             if self.block is not None:
                 plan.first_index += space[axis] * self.block.starts[axis]
-        plan.stage, plan.index_type, plan.divisor = self.stage, self.index_type, 1
+        plan.stage, plan.index_type, plan.gives_mask, plan.divisor = self.stage, self.index_type, self.gives_mask, 1
         if fields:
             plan.target_field = job.strides[0][0]
         fold_axes(plan, axes, self.rank)

@@ -36,6 +36,7 @@ ctypedef struct Plan:
     bint repairs  # whether to keep the results that the target has, unless they are suspect
     unsigned long long least_trusted  # the bits of the smallest magnitude that is not
 
+    bint gives_mask  # as its second result, with the steps of indices
     Type index_type  # or BOOL for no indices
     BlockLoop index_loop
     Py_ssize_t first_index

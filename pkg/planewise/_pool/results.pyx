@@ -142,7 +142,7 @@ cdef void repair(const Block* block, const void* given) noexcept nogil:
 cdef void copy_out(
     const Plan* plan, Context* context, const Steps* place, Box* box, bint indices, Py_ssize_t offset
 ) noexcept nogil:
-    """Copy the source of a box, in scratch memory, to a result."""
+    """Copy the source of a box, in scratch memory, to a result. A mask counts as `indices` of type BOOL."""
     cdef Type type = (
         plan.index_type if indices else plan.chain.lanes.kind.lane if plan.stage & PARTIAL else plan.finish.result
     )
@@ -198,14 +198,28 @@ cdef bint lies_dense(const Loop* dims, Py_ssize_t size) noexcept nogil:
     return True
 
 
+cdef bint claim_results(const Plan* plan, Context* context, Box* box, bint positions) noexcept nogil:
+    """Give a box a dense target in scratch memory. Its second field is for 32-bit positions, or for a mask."""
+    cdef FinishTask* task = &context.finishing
+    cdef Py_ssize_t size = size_of(plan.finish.result), count = pack_target(box.dims, size) // size
+    box.target_field = count * size + 63 & ~63
+    box.target = claim(context.worker.arena, box.target_field + count * (4 * positions + plan.gives_mask))
+    task.values, task.indices = box.target, box.target + box.target_field
+    if plan.gives_mask:
+        task.mask = task.indices
+    return box.target != NULL
+
+
 cdef void deliver_finished(const Plan* plan, Context* context, const Steps* place, const Box* results) noexcept nogil:
-    """The target of the box has results in scratch memory, and its second field their 32-bit positions."""
+    """From the target that `claim_results` gave a box."""
     cdef Box box = results[0]
     turn_around(&box)
     copy_out(plan, context, place, &box, False, 0)
-    if plan.index_type != BOOL:
-        box.source += box.source_field
-        number(plan, context, place, &box)
+    if plan.gives_mask:
+        pack_target(box.dims, 1)
+        box.target += box.target_field
+        turn_around(&box)
+        copy_out(plan, context, place, &box, True, 0)
 
 
 cdef void deliver(const Plan* plan, Context* context, const Steps* place, Box* box) noexcept nogil:
@@ -219,16 +233,14 @@ cdef void deliver(const Plan* plan, Context* context, const Steps* place, Box* b
     elif plan.finish.ending == AS_IS:
         copy_out(plan, context, place, &results, False, 0)
     else:
-        results.target = aim_at_result(plan, context, place, False, results.dims)
-        if plan.detours:
-            results.target = claim(context.worker.arena, pack_target(results.dims, size_of(plan.finish.result)))
-            if results.target == NULL:
-                return
+        if not plan.detours:
+            results.target = aim_at_result(plan, context, place, False, results.dims)
+        elif not claim_results(plan, context, &results, False):
+            return
         results.divisor = plan.divisor
         finish_in_boxes(plan, context, NULL, &results, DEPTH, 1)
         if plan.detours:
-            turn_around(&results)
-            copy_out(plan, context, place, &results, False, 0)
+            deliver_finished(plan, context, place, &results)
     if plan.index_type != BOOL:
         box.source += box.source_field
         number(plan, context, place, box)

@@ -32,6 +32,7 @@ cdef enum:
 # The jobs made lately, each in the slot that its signature hashes to. A job is immutable, so threads may share it.
 cdef list jobs = [None] * SLOTS
 cdef Py_ssize_t table_bytes = 0  # of those
+cdef cnp.dtype MASK_DTYPE = cnp.PyArray_DescrFromType(cnp.NPY_BOOL)
 
 
 def forget_jobs():
@@ -118,6 +119,9 @@ cdef class Operation:
     def __init__(self, str name, tuple dtypes):
         self.name, self.dtypes = name, dtypes
 
+    cdef cnp.dtype second_dtype(self):
+        return self.dtypes[1] if len(self.dtypes) == 2 else MASK_DTYPE if self.gives_mask else None
+
     cdef Job make_job(self, const Operands* operands):
         """Check what depends on the shapes, and plan the work."""
         raise NotImplementedError
@@ -178,9 +182,11 @@ cdef class Operation:
         else:
             targets = check_out(out, job.result_shape, self.dtypes, [x] if second is None else [x, second])
             target, second_target = targets[0], targets[1] if pair else None
+        if self.gives_mask:
+            second_target = new_result(job, 1, MASK_DTYPE)
         if out is not None and not (laid_out_for(target, job, 0) and laid_out_for(second_target, job, 1)):
             operands.target, operands.second_target = operand_of(target), operand_of(second_target)
             job = self.job_for(&operands)
         if job.phases:
             job.run(x, second, target, second_target, out is None)
-        return (target, second_target) if pair else target
+        return target if second_target is None else (target, second_target)

@@ -7,7 +7,7 @@ integers add in pairs as they widen, and any that are missing are found before t
 from libc.math cimport ceil
 
 from planewise._pool.nhwc.direct cimport *
-from planewise._pool.reductions.emit cimport *
+from planewise._pool.reductions.finisher cimport *
 
 
 cdef enum:
@@ -29,6 +29,7 @@ ctypedef struct Rows:
     int count
     bint whole  # whether the row has all the cells of a vector of results
     const char* stop  # of its cells, if not
+    Finisher* finisher
 
 
 cdef LoopTable loops
@@ -42,13 +43,13 @@ cdef inline vec add_neighbours(const Reducer* r, vec total, vec cells, Type sour
     return v_add_byte_pairs(total, cells, source) if r.kind.lane == I16 else v_add_short_pairs(total, cells)
 
 
-cdef inline Cells widened_pairs(const Reducer* r, const Rows* rows, const char* p) noexcept nogil:
+cdef inline Cells widened_pairs(const Reducer* r, const Rows* rows, const char* p, int at) noexcept nogil:
     cdef Type lane = r.kind.lane, small = rows.narrow.kind.lane
-    cdef int lanes = real_lanes(rows.narrow, rows, p), shift = 32768 * (r.kind.source == U16), t
+    cdef int lanes = real_lanes(rows.narrow, rows, p + at), shift = 32768 * (r.kind.source == U16), t
     cdef vec total = v_zero(), counts = v_bits(rows.count, small), v, missing
     for t in range(rows.count if lanes else 0):
-        v = v_keep(load(rows.narrow, p + rows.taps[t], lanes, rows.whole))
-        missing = missing_among(rows.narrow, v, p + rows.taps[t], lanes) if r.kind.gaps else v_zero()
+        v = v_keep(load(rows.narrow, p + rows.taps[t] + at, lanes, rows.whole))
+        missing = missing_among(rows.narrow, v, p + rows.taps[t], at, lanes) if r.kind.gaps else v_zero()
         if not rows.whole:
             missing = v_or(missing, v_mask_from(lanes * size_of(small)))
         v = v_and_not(v_xor(v, v_bits(shift, small)), missing)  # pairs of shorts add only as signed ones
@@ -59,9 +60,9 @@ cdef inline Cells widened_pairs(const Reducer* r, const Rows* rows, const char* 
     return Cells(total, counts, total)
 
 
-cdef inline Cells twos_at(const Reducer* r, const Rows* rows, const char* p) noexcept nogil:
+cdef inline Cells twos_at(const Reducer* r, const Rows* rows, const char* p, int at) noexcept nogil:
     if sums_integers(&r.kind):
-        return widened_pairs(r, rows, p)
+        return widened_pairs(r, rows, p, at)
     cdef Cells totals[2]
     cdef Cells cells
     cdef int lanes, t, u
@@ -69,39 +70,56 @@ cdef inline Cells twos_at(const Reducer* r, const Rows* rows, const char* p) noe
         totals[u] = same(v_real(-0.0, r.kind.lane)) if adds_reals(r) else nothing(r)  # adding -0 takes no instruction
     for t in range(rows.count):
         for u in range(2):
-            lanes = real_lanes(r, rows, p + u * r.width)
+            lanes = real_lanes(r, rows, p + at + u * r.width)
             if lanes:
-                cells = read(r, p + u * r.width, rows.taps[t], lanes, rows.whole)
+                cells = read(r, p + rows.taps[t], at + u * r.width, lanes, rows.whole)
                 if not rows.whole:
                     cells = choose(r, v_mask_from(lanes * size_of(r.kind.lane)), nothing(r), cells)
                 totals[u] = combine(r, totals[u], cells)
     return combine_pairs(r, totals[0], totals[1])
 
 
-cdef inline Cells fours_at(const Reducer* r, const Rows* rows, const char* p) noexcept nogil:
-    return combine_pairs(r, twos_at(r, rows, p), twos_at(r, rows, p + 2 * r.width))
+cdef inline Cells fours_at(const Reducer* r, const Rows* rows, const char* p, int at) noexcept nogil:
+    return combine_pairs(r, twos_at(r, rows, p, at), twos_at(r, rows, p, at + 2 * r.width))
 
 
 cdef inline Cells windows_at(const Reducer* r, const Rows* rows, const char* p, int kernel) noexcept nogil:
     if kernel == 8:
-        return combine_pairs(r, fours_at(r, rows, p), fours_at(r, rows, p + 4 * r.width))
-    return fours_at(r, rows, p) if kernel == 4 else twos_at(r, rows, p)
+        return combine_pairs(r, fours_at(r, rows, p, 0), fours_at(r, rows, p, 4 * r.width))
+    return fours_at(r, rows, p, 0) if kernel == 4 else twos_at(r, rows, p, 0)
+
+
+cdef inline void put_windows(
+    const Reducer* r, const Rows* rows, char* q, char* mask, Cells cells, int lanes
+) noexcept nogil:
+    cdef Emitter e
+    cdef int size = size_of(r.kind.result)
+    if r.kind.ending == AS_IS:
+        emit(r, &e, q, cells, v_zero(), lanes, rows.whole, NULL)
+        return
+    put(q, result_of(rows.finisher, cells, NULL, r.reading.finishing), lanes * size, r.lanes * size, rows.whole, NULL)
+    if mask != NULL:
+        put_emptiness(rows.finisher.empties, size_of(r.kind.lane), mask, lanes, rows.whole)
+
+
+cdef inline char* mask_for(const Reducer* r, const char* q) noexcept nogil:
+    return NULL if r.kind.ending == AS_IS else mask_at(r.reading.finishing, q, size_of(r.kind.result))
 
 
 cdef inline void reduce_whole_vectors(
     const Reducer* r, Rows rows, const char* p, char* q, Py_ssize_t turns, int kernel, int count
 ) noexcept nogil:
     """The `count` of rows may be a constant."""
-    cdef Emitter e = emitter(r, False)
+    cdef char* mask = mask_for(r, q)
     cdef Py_ssize_t taps[2]
-    cdef Py_ssize_t _
+    cdef Py_ssize_t turn
     if count:
         taps[0], taps[1] = rows.taps[0], rows.taps[1]
         rows.taps, rows.count = taps, count
-    for _ in range(turns):
+    for turn in range(turns):
         prefetch_taps(r, p, rows.taps, rows.count, kernel)
-        emit(r, &e, q, windows_at(r, &rows, p, kernel), v_zero(), r.lanes, True, NULL)
-        p, q = p + kernel * r.width, q + VECTOR_BYTES
+        put_windows(r, &rows, q, mask + turn * r.lanes if mask else NULL, windows_at(r, &rows, p, kernel), r.lanes)
+        p, q = p + kernel * r.width, q + r.lanes * size_of(r.kind.result)
 
 
 cdef inline void reduce_start(
@@ -109,7 +127,7 @@ cdef inline void reduce_start(
 ) noexcept nogil:
     if r.kind.gaps and kernel == 2 == rows.count:
         reduce_whole_vectors(r, rows, p, q, turns, 2, 2)
-    elif r.kind.gaps and kernel == 2:
+    elif r.kind.gaps and (kernel == 2 or r.kind.ending != AS_IS):
         reduce_whole_vectors(r, rows, p, q, turns, 2, 0)
     elif kernel == 4:
         reduce_whole_vectors(r, rows, p, q, turns, 4, 0)
@@ -119,16 +137,15 @@ cdef inline void reduce_start(
 
 cdef inline void reduce_end(const Reducer* r, Rows rows, const char* p, char* q, int lanes, int kernel) noexcept nogil:
     """The same steps, in a loop."""
-    cdef Emitter e = emitter(r, False)
     cdef Cells parts[4]
     cdef int count = kernel // 2, u
     for u in range(count):
-        parts[u] = twos_at(r, &rows, p + 2 * u * r.width)
+        parts[u] = twos_at(r, &rows, p, 2 * u * r.width)
     while count > 1:
         count //= 2
         for u in range(count):
             parts[u] = combine_pairs(r, parts[2 * u], parts[2 * u + 1])
-    emit(r, &e, q, parts[0], v_zero(), lanes, False, NULL)
+    put_windows(r, &rows, q, mask_for(r, q), parts[0], lanes)
 
 
 cdef inline void loop(Reducer r, bint common, const Block* block, const void* given) noexcept nogil:
@@ -137,29 +154,38 @@ cdef inline void loop(Reducer r, bint common, const Block* block, const void* gi
     cdef Kind small = r.kind
     cdef Reducer narrow
     cdef Numbers numbers
-    cdef Rows rows = Rows(&narrow, &task.rows.offsets[0], task.rows.count, True, NULL)
+    cdef Finisher f
+    cdef Rows rows = Rows(&narrow, &task.rows.offsets[0], task.rows.count, True, NULL, &f)
     cdef const char* p
     cdef char* q
     small.lane = signed_type(size_of(small.source))
     start_reducer(&narrow, small, &task.reading, &numbers)
+    numbers.marks = r.numbers.marks
+    if r.kind.ending != AS_IS:  # then the counts stay apart
+        small.source, small.lane, small.fields = r.kind.lane, r.kind.lane, 2
+        f = finisher(small, task.reading.finishing)
+        (<Numbers*>r.numbers).zero_point += 1LL << task.reading.recipe.count_bit
     for k in range(block.outer.count):
         for j in range(block.inner.count):
             p, q, rows.whole = source_at(block, k, j), target_at(block, k, j), True
-            if r.kind.gaps and r.numbers.mask == NULL and not r.numbers.omits_nan:  # a copy that need not ask
+            if r.kind.gaps and r.numbers.marks == BY_NODATA:  # copies that need not ask
+                reduce_start(&r, rows, p, q, turns, task.kernel)
+            elif r.kind.gaps and r.numbers.marks == BY_MASK:
                 reduce_start(&r, rows, p, q, turns, task.kernel)
             else:
                 reduce_start(&r, rows, p, q, turns, task.kernel)
-            rows.whole, rows.stop, done = False, p + task.cells * size_of(small.source), turns * r.lanes
+            rows.whole, rows.stop, done = False, p + task.cells * size_of(r.kind.source), turns * r.lanes
             while done < task.outputs:
                 reduce_end(
-                    &r, rows, p + done * task.kernel * size_of(small.source), q + done * size_of(r.kind.lane),
+                    &r, rows, p + done * task.kernel * size_of(r.kind.source), q + done * size_of(r.kind.result),
                     min(task.outputs - done, r.lanes), task.kernel,
                 )
                 done += r.lanes
 
 
 include "overviews.pxi"
-include "rare_gaps.pxi"
+include "gaps.pxi"
+include "fused_gaps.pxi"
 
 
 cdef void run_rows(Context* context, const Pass* step, const Box* box, const Taps* taps) noexcept nogil:
@@ -187,7 +213,7 @@ cdef bint offer(const Request* request, Pass* step) noexcept nogil:
         return False
     if not (w.kernel in (4, 8) or (w.kernel == 2 and kind.gaps)):  # or else deinterleave.pyx does better
         return False
-    if w.stride != w.kernel or w.dilation > 1 or w.bins or w.before > 0:
+    if w.stride != w.kernel or w.dilation > 1 or w.bins or w.before > 0 or (request.finishes and w.kernel > 2):
         return False
     for axis in range(request.first_axis, WIDTH):
         rows *= most_taps(&request.axes[axis].window)
@@ -199,7 +225,7 @@ cdef bint offer(const Request* request, Pass* step) noexcept nogil:
     each += (w.kernel - 1) * 2 * kind.fields * COST_LOOKUP + emit_cost(kind)
     step.cost = (ceil(w.outputs * request.pixel / VECTOR_BYTES) + 1) * each * outputs_of(request) / w.outputs
     step.cost += calls_cost(request, groups)
-    step.roundings = <int>rows + ceil_log2(w.kernel)
+    step.roundings, step.streams = <int>rows + ceil_log2(w.kernel), request.finishes
     return True
 
 

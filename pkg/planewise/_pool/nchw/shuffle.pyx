@@ -266,7 +266,8 @@ cdef inline void loop(Reducer r, bint common, const Block* block, const void* gi
     cdef Emitter e = emitter(&r, task.divides)
     cdef const Segment* segment
     cdef int rows = task.rows.count, size = size_of(r.kind.lane), lookups, i
-    cdef bint few = common and task.safe, one_row = few and r.kind.prepare == READY and rows == 1
+    cdef bint few = common and task.safe and r.kind.fields == 1
+    cdef bint one_row = (common or counts_often(&r.kind)) and task.safe and r.kind.prepare == READY and rows == 1
     for i in range(task.count):
         segment = &task.parts[i]
         lookups = segment.lookups
@@ -407,9 +408,8 @@ cdef void consider(const Request* request, Py_ssize_t pixels, Py_ssize_t rows, P
         return
     cdef double halves = VECTOR_BYTES // SECTION_BYTES
     cdef double lookup = COST_LOOKUP_PAIR * kind.fields + 0.7 * combine_cost(kind)
-    cdef bint few = (
-        shared and kind.fields == 1 and (rows == lookups <= 3 or (rows == 1 and lookups <= 5 and kind.prepare == READY))
-    )
+    cdef bint few = shared and kind.fields == 1 and rows == lookups <= 3
+    few |= shared and rows == 1 and lookups <= 5 and kind.prepare == READY and (kind.fields == 1 or counts_often(kind))
     cdef double each = halves * emit_cost(kind) + lookups * (lookup + (not few) * COST_LOAD * halves) + (not few) * 2
     cdef double loads = rows * (1 if 16 < SECTION_BYTES >= span else 2)
     if shared:

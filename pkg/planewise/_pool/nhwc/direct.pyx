@@ -39,13 +39,45 @@ cdef inline Cells four_at(
     return combine(r, pair_at(r, p, taps, lanes, whole), pair_at(r, p, taps + 2, lanes, whole))
 
 
+cdef inline bint has_gaps(const Kind* kind) noexcept nogil:
+    """Or had: a sum's lanes then keep a count."""
+    return kind.gaps or (kind.operator == SUM and kind.fields == 2)
+
+
+cdef inline void fold_one_by_one(
+    const Reducer* r, Cells* totals, int width, const char* p, const Py_ssize_t* taps, int count, int lanes, bint whole
+) noexcept nogil:
+    """A cell with gaps takes many steps, so each tap has a turn of its own. Reals still add in fours."""
+    cdef vec earlier[WIDEST]
+    cdef int t = 0, stop, u
+    for u in range(width):
+        totals[u] = nothing(r)
+    while t < count:
+        stop = min(t + 4, count) if adds_reals(r) else count
+        for u in range(width if adds_reals(r) else 0):
+            earlier[u], totals[u].value = totals[u].value, v_zero()
+        while t < stop:
+            for u in range(width):
+                totals[u] = combine(r, totals[u], read(r, p + taps[t], u * r.width, lanes, whole))
+            t += 1
+        for u in range(width if adds_reals(r) else 0):
+            totals[u].value = v_add(totals[u].value, earlier[u], r.kind.lane)
+
+
 cdef inline void fold(
     const Reducer* r, Cells* totals, int width, const char* p, const Py_ssize_t* taps, int count, bint constant,
     int lanes, bint whole
 ) noexcept nogil:
     """Reduce `width` vectors, side by side. Taps go in fours, which shortens the chains of latency and rounding."""
     cdef int t = 0, u
-    if constant and count <= 1:
+    if has_gaps(&r.kind) and not constant:
+        if width > 1 and r.kind.gaps and r.numbers.marks == BY_NODATA:  # copies that need not ask
+            fold_one_by_one(r, totals, width, p, taps, count, lanes, whole)
+        elif width > 1 and r.kind.gaps and r.numbers.marks == BY_MASK:
+            fold_one_by_one(r, totals, width, p, taps, count, lanes, whole)
+        else:
+            fold_one_by_one(r, totals, width, p, taps, count, lanes, whole)
+    elif constant and count <= 1:
         for u in range(width):
             totals[u] = read(r, p + u * r.width, taps[0], lanes, whole) if count else nothing(r)
     elif constant:
@@ -166,7 +198,11 @@ cdef inline void loop(Reducer r, bint common, const Block* block, const void* gi
     cdef int count = task.taps.count
     cdef bint plain = common and r.kind.fields == 1 and r.kind.ending == AS_IS
     r.defers_bias = True
-    if common and count == 4:
+    if has_gaps(&r.kind) and block.run >= r.lanes and task.windows == 1:
+        fold_runs(&r, &e, block, task, task.taps.offsets, count, False, WIDEST if common or counts_often(&r.kind) else 1)
+    elif has_gaps(&r.kind):
+        fold_short_windows(&r, &e, block, task)
+    elif common and count == 4:
         fold_few(&r, &e, block, task, 4)
     elif common and count == 2 and r.kind.fields == 1:
         fold_few(&r, &e, block, task, 2)
@@ -237,7 +273,8 @@ include "fused_lanes.pxi"
 include "fused_argmax.pxi"
 include "rare_lanes.pxi"
 include "rare_sources.pxi"
-include "rare_gaps.pxi"
+include "gaps.pxi"
+include "wide_gaps.pxi"
 include "moments.pxi"
 
 
@@ -404,7 +441,7 @@ cdef bint offer(const Request* request, Pass* step) noexcept nogil:
         if not step.splits or (request.finishes and not request.finishes_lanes):
             return False
         step.scratch_per_tap = 0.125
-    step.roundings = ceil_log2(<Py_ssize_t>taps) + 2 * (taps > 4)
+    step.roundings = ceil_log2(<Py_ssize_t>taps) + 2 * (taps > 4) + has_gaps(&request.kind)
     step.streams = groups == 1 and taps <= 9 and not w.bins
 
     cdef bint aligned = pixel < 2.0 ** 40 and <Py_ssize_t>pixel % VECTOR_BYTES == 0

@@ -17,10 +17,17 @@ ctypedef struct Cells:
     vec third
 
 
+# What marks cells as missing. Each is a bit.
+cdef enum:
+    BY_NODATA = 1
+    BY_NAN = 2
+    BY_MASK = 4
+
+
 # A recipe's numbers, in vectors.
 ctypedef struct Numbers:
-    vec flip, bias, nodata, has_nodata, nodata_key
-    bint omits_nan
+    vec flip, bias, nodata, nodata_key
+    int marks
     vec pivot  # the loop's to set; see `pivots`
     Exponent exponent
     int64_t zero_point
@@ -74,7 +81,7 @@ cdef inline void start_reducer(Reducer* r, Kind kind, const Reading* task, Numbe
     r.reading, numbers.flip, numbers.bias = task[0], v_bits(recipe.flip, kind.lane), v_bits(recipe.bias, kind.lane)
     if r.kind.gaps:
         numbers.nodata, numbers.nodata_key = v_bits(recipe.nodata, kind.lane), v_bits(key_of_nodata(recipe), kind.lane)
-        numbers.has_nodata, numbers.omits_nan = v_bits(-recipe.has_nodata, I32), recipe.omits_nan
+        numbers.marks = BY_NODATA * recipe.has_nodata | BY_NAN * recipe.omits_nan | BY_MASK * (task.mask != NULL)
     if kind.lane == F64 and (r.kind.prepare == POWER or r.kind.operator == SCALED_SUM):
         numbers.exponent = exponent_of(recipe.power or 1, False, size_of(recipe.kind.result) < 8)
 
@@ -98,6 +105,11 @@ cdef inline bint is_popular(const Kind* kind) noexcept nogil:
     if not SPECIALIZES or (kind.operator == MAX and is_float(kind.lane) and not (kind.quick or MAX_KEEPS_NAN)):
         return False
     return kind.operator != MIN and (size_of(kind.source) == 1 or kind.source == F16 or kind.source == F32)
+
+
+cdef inline bint counts_often(const Kind* kind) noexcept nogil:
+    """Whether these are the lanes of the commonest sums that keep a count in a field of its own."""
+    return SPECIALIZES and kind.prepare == READY and kind.fields == 2 and (kind.lane == I16 or kind.lane == F32)
 
 
 cdef inline Cells same(vec v) noexcept nogil:
@@ -152,24 +164,27 @@ cdef inline vec is_nan(const Reducer* r, vec v) noexcept nogil:
     return v_greater(magnitude(v, bits), v_bits(infinity_bits(r.kind.source if bits == I16 else bits), bits), bits)
 
 
-cdef inline vec missing_among(const Reducer* r, vec v, const char* p, int lanes) noexcept nogil:
-    """Which of the widened elements from p equal nodata, are omitted NaNs, or are masked."""
+cdef inline const char* mask_of(const Reducer* r, const char* p, Py_ssize_t tap) noexcept nogil:
+    cdef int shift = min(size_of(r.kind.source) // 2, 3)
+    return r.numbers.mask + (<size_t>p >> shift) + (tap >> shift)
+
+
+cdef inline vec missing_among(const Reducer* r, vec v, const char* p, Py_ssize_t tap, int lanes) noexcept nogil:
+    """Which of the widened elements from p + tap equal nodata, are omitted NaNs, or are masked."""
     cdef Type bits = signed_type(size_of(r.kind.lane)), real = real_type(size_of(bits))
-    cdef vec missing, masked
-    if not is_float(r.kind.source):
-        missing = v_and(v_equal(v, r.numbers.nodata, bits), r.numbers.has_nodata)
-    elif bits == I16:
-        missing = v_equal(v_from_sign_magnitude(v, bits), v_from_sign_magnitude(r.numbers.nodata, bits), bits)
-        missing = v_and(missing, r.numbers.has_nodata)
-    else:  # nodata is NaN if there is none
-        missing = v_equal(v, r.numbers.nodata, real)
-    if is_float(r.kind.source) and r.numbers.omits_nan:
-        missing = v_or(missing, is_nan(r, v) if bits == I16 else v_and_not(v_bits(-1, I32), v_equal(v, v, real)))
-    if r.numbers.mask != NULL:
-        p = r.numbers.mask + <size_t>p // size_of(r.kind.source)
+    cdef vec missing = v_zero(), ones = v_bits(-1, I32), masked
+    if r.numbers.marks & BY_NODATA:
+        if is_float(r.kind.source) and bits == I16:
+            missing = v_equal(v_from_sign_magnitude(v, bits), v_from_sign_magnitude(r.numbers.nodata, bits), bits)
+        else:
+            missing = v_equal(v, r.numbers.nodata, real if is_float(r.kind.source) else bits)
+    if is_float(r.kind.source) and r.numbers.marks & BY_NAN:
+        missing = v_or(missing, is_nan(r, v) if bits == I16 else v_and_not(ones, v_equal(v, v, real)))
+    if r.numbers.marks & BY_MASK:
+        p = mask_of(r, p, tap)
         masked = v_load_low(p, r.lanes) if lanes == r.lanes else v_load_part(p, lanes, r.lanes, r.numbers.mask_end)
         masked = v_min(masked, v_bits(1, U8), U8) if bits == I8 else v_extend(masked, U8, size_of(bits))
-        missing = v_or(missing, v_greater(masked, v_zero(), bits))
+        missing = v_or(missing, v_subtract(v_zero(), masked, I8) if bits == I8 else v_greater(masked, v_zero(), bits))
     return missing
 
 
@@ -191,7 +206,7 @@ cdef inline Cells ranked(const Reducer* r, vec v, vec missing) noexcept nogil:
     if not r.kind.gaps:
         return cells
     if is_separable(r.kind.operator):
-        if not is_float(r.kind.source):
+        if not is_float(r.kind.source) and r.numbers.marks & BY_NODATA:
             cells.value = v_subtract(cells.value, v_greater(r.numbers.nodata_key, cells.value, lane), lane)
         cells.value = v_blend(missing, v_bits(sign_bit(lane), lane), cells.value, lane)
         cells.second = v_and(missing, v_bits(missing_position(lane), lane))
@@ -285,7 +300,7 @@ cdef inline Cells prepare_as(
     if pivots(&kind):
         v = v_subtract(v, numbers.pivot, F64)
         return Cells(v_multiply(v, v, F64), all_of(1), v)
-    cdef vec missing = missing_among(r, v, p + tap, lanes) if r.kind.gaps else v_zero()
+    cdef vec missing = missing_among(r, v, p, tap, lanes) if r.kind.gaps else v_zero()
     if r.kind.prepare != RANK or is_float(lane):
         return summand(r, v, missing)
     cdef Cells cells = ranked(r, v, missing)
@@ -327,8 +342,9 @@ cdef inline void prefetch_taps(
         for t in range(count):
             for line in range(0, width * r.width, 64):
                 v_prefetch(p + taps[t] + line)
-            if r.kind.gaps and r.numbers.mask != NULL:
-                v_prefetch(r.numbers.mask + <size_t>(p + taps[t]) // size_of(r.kind.source))
+            if r.kind.gaps and r.numbers.marks & BY_MASK:
+                for line in range(0, width * r.lanes, 64):
+                    v_prefetch(mask_of(r, p, taps[t]) + line)
 
 
 cdef inline vec position_of(const Reducer* r, const char* p, int later) noexcept nogil:
@@ -483,4 +499,4 @@ cdef inline double prepare_cost(const Kind* kind) noexcept nogil:
         return (kind.fields - 1) * COST_LOAD
     cdef double cost = COST_HALF if kind.source == F16 and kind.lane != I16 else COST_OPERATION
     cost += (kind.prepare == ORDER_KEY or (kind.prepare == RANK and is_float(kind.source))) * 3 * COST_OPERATION
-    return cost + 5 * kind.gaps * COST_OPERATION + 15 * (kind.prepare == POWER)
+    return cost + 3 * kind.gaps * COST_OPERATION + 15 * (kind.prepare == POWER)

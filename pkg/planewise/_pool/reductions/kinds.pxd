@@ -10,7 +10,7 @@ from planewise._simd.types cimport *
 cdef enum Operator:
     MAX
     MIN
-    SUM  # the second field counts valid cells, and the third has the high half of a SPLIT
+    SUM  # the second field counts valid cells, unless the first does; the third has the high half of a SPLIT
     ARGMAX  # the greater key, and its position
     SCALED_SUM  # a sum of powers, a count, and the scale that keeps the sum in range
     MOMENTS  # the sum of squared deviations, a count, and the mean
@@ -69,6 +69,9 @@ ctypedef struct Recipe:
     bint omits_nan
     bint has_nodata
     int64_t nodata  # as a lane would hold it, before any other preparation
+    # If not 0, each valid cell adds a 1 at this bit, as part of its bias, so that a sum holds its own count.
+    int count_bit
+    int64_t headroom  # what keeps the lower bits of such a sum from borrowing
 
 
 # result = round(root((lane - center) / divisor) * scale + before) + after, within low and high.
@@ -101,9 +104,10 @@ ctypedef struct FinishTask:
     const char* factors
     Py_ssize_t field_step
     int* faults
-    # A reducing loop that finishes writes positions as they are, to uint32 indices laid out as the values.
+    # Second results, laid out as the values are:
     const char* values
-    char* indices
+    char* indices  # uint32, where a reducing loop that finishes writes positions as they are
+    char* mask  # whether each window is empty; or NULL
 
 
 # What all the reducing loops need. It starts each of their tasks.

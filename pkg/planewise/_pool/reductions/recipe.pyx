@@ -123,7 +123,7 @@ cdef void plan_order_statistic(
     cdef int size = size_of(reduction.source)
     cdef bint narrow
     recipe.kind.operator = MEDIAN if reduction.statistic == MIDDLE else MODE
-    while recipe.kind.gaps and size < 8 and demand.cells >= 2.0 ** (8 * size - 1):  # the lanes must hold a count
+    while recipe.kind.gaps and size < 8 and demand.cells + 1 >= 2.0 ** (8 * size - 1):  # lanes hold counts
         size *= 2
     rank_in(size, False, reduction, recipe, finish)
     finish.least_count = min(finish.least_count, magnitude_bits(recipe.kind.lane))
@@ -207,7 +207,7 @@ cdef void plan_code_mean(
     cdef bint in_range = reduction.result == reduction.source and finish.divides and not reduction.requantizes
     if finish.half_even or finish.scale > 2.0 ** 12 or not (narrow or (in_range and scaled < 2.0 ** 48)):
         return
-    if recipe.kind.gaps and not (narrow and in_range):
+    if recipe.kind.gaps and not (narrow and in_range and finish.empty == finish.empty):
         return
     if finish.before:  # ties go away from code 0, so the codes must add as they are
         if reduction.divisor != BY_CELLS:
@@ -219,6 +219,16 @@ cdef void plan_code_mean(
     finish.least_count = min(finish.least_count, demand.cells + 1)
     if reduction.divisor == BY_CELLS and finish.empty_integer in (finish.low, <int64_t>finish.high):
         finish.avoids_empty = False  # no mean of other values reaches it
+
+
+cdef void count_within_sums(const Demand* demand, Recipe* recipe) noexcept:
+    """Where a lane has room for both, a sum with gaps takes the same loops as a plain one."""
+    cdef Kind* kind = &recipe.kind
+    cdef int spare = 4 * (size_of(kind.lane) - size_of(kind.source))  # half the bits that a cell leaves
+    if kind.prepare == WIDEN and not is_float(kind.lane) and size_of(kind.source) <= 2 and demand.cells < 1 << spare:
+        kind.fields, recipe.count_bit = 1, 8 * size_of(kind.source) + spare
+        recipe.headroom = ((1 << spare) - 1) * (recipe.bias - lowest(kind.source))
+        recipe.bias -= 1LL << recipe.count_bit
 
 
 cdef void plan_total(const Reduction* reduction, const Demand* demand, Recipe* recipe, Finish* finish) noexcept:
@@ -236,6 +246,8 @@ cdef void plan_total(const Reduction* reduction, const Demand* demand, Recipe* r
         plan_real_total(reduction, demand, recipe, finish)
     if reduction.statistic == TOO_FEW:
         finish.ending, finish.work, finish.result = EMPTINESS, F64, BOOL
+    if recipe.kind.gaps and finish.ending != WIDE_MEAN:
+        count_within_sums(demand, recipe)
 
 
 cdef void plan_arithmetic(const Reduction* reduction, const Demand* demand, Recipe* recipe, Finish* finish) noexcept:

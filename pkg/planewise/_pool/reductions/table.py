@@ -106,12 +106,23 @@ GROUPS = {
         *reading("U8:I32 I8:I32 U16:F32 I16:F32 F16:F32 BF16:F32 F64:F64", "SQUARE"),
         *(kind for operator in ("MAX", "MIN") for kind in reading("F32:I32 F64:I64", "ORDER_KEY", operator)),
         *reading("U8:I32 I8:I32 U16:I32 I16:I32 F16:I32 BF16:I32 F32:I32 F64:I64", "RANK", "ARGMAX", 2),
-        *reading("U8:I32 F16:F32 BF16:F32", "WIDEN", "SUM", 2, gaps=True),
+        *reading("U16:I32 I16:I32 F16:F32 BF16:F32", "WIDEN", "SUM", 2, gaps=True),
     ],
-    "rare_gaps": [
-        *reading("U8:I16 I8:I16 U16:I32 I16:I32 F32:F32 F64:F64", "WIDEN", "SUM", 2, gaps=True),
+    # Where cells may be missing.
+    "gaps": [
+        *reading("U8:I16 I8:I16 U16:I32 I16:I32", "WIDEN", gaps=True),
+        *reading("U8:I16 I8:I16 F32:F32 F64:F64", "WIDEN", "SUM", 2, gaps=True),
         *reading("U8:I8 I8:I8 U16:I16 I16:I16 F32:I32 F64:I64", "RANK", "MAX", gaps=True),
     ],
+    "wide_gaps": [
+        *reading("U8:I32 U16:I64 I16:I64", "WIDEN", gaps=True),
+        *reading("U8:I32", "WIDEN", "SUM", 2, gaps=True),
+    ],
+    "fused_gaps": only_if(
+        "SPECIALIZES",
+        ending(reading("U8:I16", "WIDEN", gaps=True), "SMALL_MEAN")
+        + ending(reading("F32:F32", "WIDEN", "SUM", 2, gaps=True), "REAL"),
+    ),
     # Whatever else a source needs is done as it is copied to lanes.
     "conversions": [
         *(Kind("ANY_TYPE", lane, "ANY_PREPARE", "ANY_OPERATOR") for lane in ["I8", "I16", "I32", "I64", "F32", "F64"]),
@@ -130,7 +141,7 @@ GROUPS = {
         # All that can occur, as no general loop takes their reciprocal factors.
         *epilogues("CODE_MEAN", "I16:F64:U8 I32:F64:U8 I64:F64:U8 I32:F64:U16 I64:F64:U16 I64:F64:U32"),
         *epilogues("REAL", "I16:F32:U8 I32:F32:U8 I32:F32:U16 I32:F64:U16 F64:F64:F32 F64:F64:F64"),
-        *epilogues("REAL", "I16:F32:F32 I32:F32:U16 I32:F32:F32 F32:F32:F32 F32:F32:F16 F64:F64:F64", 2),
+        *epilogues("REAL", "I16:F32:U8 I16:F32:F32 I32:F32:U16 I32:F32:F32 F32:F32:F32 F32:F32:F16 F64:F64:F64", 2),
         *epilogues("REAL", "F64:F64:F32 F64:F64:F64", 3),
         *epilogues("INTEGER", "I16:I64:U64 I32:I64:U64"),
         *epilogues("FROM_KEYS", "I8:I8:U8 I16:I16:U16 I16:I16:F16 I32:I32:F32 I64:I64:F64 I64:I64:U64"),
@@ -196,7 +207,7 @@ if {needs}:
 
 
 def source_of(group: str, name: str, kind: Kind) -> str:
-    prepares, finishes = kind.prepare != "READY", kind.ending != "AS_IS"
+    prepares, finishes = kind.prepare != "READY", kind.ending != "AS_IS" and not kind.gaps
     template = OWN if group in OWN_LOOPS else PREPARE * prepares + FINISH * finishes + REDUCE
     return (template + ENTER).format(
         name=name,
