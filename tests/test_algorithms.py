@@ -11,7 +11,8 @@ from planewise._simd import cpu
 from support import cases
 
 COMMON = ["max_pool", "min_pool", "avg_pool", "avg_pool", "l2_pool", "sum_pool"]
-OF_RANKS = {"sorting network": ["median_pool", "mode_pool"], "two heaps": ["median_pool"], "counting": ["mode_pool"]}
+OF_RANKS = {"sorting network": ["median_pool", "mode_pool"], "counting": ["mode_pool"]}
+OF_RANKS |= {"two heaps": ["median_pool"], "insertion": ["median_pool"]}
 # Random windows seldom suit these; see below.
 FOR_FEW_SHAPES = ("stencil", "shifted", "deinterleave", "halving", "selection network", "2x2 blocks", "search")
 
@@ -172,6 +173,21 @@ def test_selection_over_every_kind_of_edge(kernel, dtype, prefer):
 
 
 @pytest.mark.usefixtures("tile_sizes")
+@pytest.mark.parametrize("dtype", ["uint8", "int16", "int64", "float16", "float32", "float64"])
+def test_moving_medians_of_one_line_and_of_many(dtype, prefer):
+    prefer("insertion")
+    for seed in range(len(cases.seeds(16)) + 4):
+        rng = np.random.default_rng([seed, 565])
+        kernel, shape = cases.pick(rng, [4, 9, 21, 60, 126]), cases.pick(rng, [(1, 700, 1), (3, 130, 1), (2, 126, 35)])
+        options = {"layout": "HWC", "kernel_size": (1, kernel), "stride": (1, cases.pick(rng, [1, 1, 3]))}
+        options["padding"] = [(0, 0), tuple(map(int, rng.integers(0, kernel, 2)))]
+        x = cases.values(rng, shape, dtype)
+        if seed % 2:
+            x, options = cases.with_gaps(rng, x, options)
+        assert runs("insertion", "median_pool", x, options, rng)
+
+
+@pytest.mark.usefixtures("tile_sizes")
 @pytest.mark.parametrize("dtype", [sign + f"int{bits}" for sign in ("", "u") for bits in (8, 16, 32, 64)])
 def test_modes_of_blocks_over_every_kind_of_edge(dtype, prefer):
     prefer("2x2 blocks")
@@ -180,6 +196,8 @@ def test_modes_of_blocks_over_every_kind_of_edge(dtype, prefer):
         shape = (cases.pick(rng, [1, 3]), rng.integers(3, 8), cases.pick(rng, [*cases.BOUNDARIES[2:], 300]))
         options = {"layout": "CHW", "kernel_size": 2, "ceil_mode": seed % 2 == 1, "padding": int(seed % 3 == 2)}
         x = rng.choice(cases.values(rng, 4, dtype), shape)
+        if seed % 4 > 1:
+            x, options = cases.with_gaps(rng, x, options)
         assert runs("2x2 blocks", "mode_pool", x, options, rng, ("dense", "crop"))
 
 

@@ -12,14 +12,14 @@ portable = [
   '_unpool/operation',
 ]
 # Python modules that are compiled as they are, since reading their many keywords is much of a small call.
-compiled_python = ['_api/moving', '_api/pooling']
+compiled_python = ['_api/moving', '_api/pooling', '_api/statistics']
 # Modules that use vectors are built for each instruction set, into a subfolder of that name. Slowest first.
 vectorized = [
   '_pool/nhwc/direct', '_pool/nhwc/stencil', '_pool/nchw/shuffle', '_pool/nchw/deinterleave', '_pool/nhwc/van_herk',
   '_pool/nhwc/scan', '_pool/nchw/tree', '_pool/nchw/lane_scan', '_pool/nchw/lane_doubling', '_pool/nchw/doubling',
   '_pool/nchw/halving',
   '_pool/rank/selection', '_pool/nhwc/moving_sum', '_pool/nchw/search', '_pool/nchw/shifted', '_pool/rank/blocks',
-  '_pool/rank/network', '_pool/rank/heaps', '_pool/rank/counting',
+  '_pool/rank/network', '_pool/rank/heaps', '_pool/rank/counting', '_pool/rank/insertion',
   '_pool/reductions/convert', '_pool/reductions/divisors', '_pool/reductions/epilogue', '_pool/choose',
   '_pad/borders', '_pad/sequential', '_runtime/transfer', '_unpool/dense', '_unpool/strided', '_unpool/tiled',
 ]

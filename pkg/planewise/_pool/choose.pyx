@@ -13,7 +13,7 @@ MODULES = (
     "reductions.convert", "nhwc.direct", "nhwc.stencil", "nhwc.van_herk", "nhwc.scan", "nhwc.moving_sum",
     "nchw.shifted", "nchw.deinterleave", "nchw.shuffle", "nchw.doubling", "nchw.lane_doubling", "nchw.lane_scan",
     "nchw.halving", "nchw.tree", "nchw.search", "rank.network", "rank.selection", "rank.blocks", "rank.heaps",
-    "rank.counting",
+    "rank.counting", "rank.insertion",
 )
 
 cdef enum:

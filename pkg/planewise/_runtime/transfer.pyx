@@ -43,7 +43,14 @@ cdef inline void move_runs(const Block* block, const char* task, bint filling, i
     cdef const char* p
     cdef char* q
     cdef Py_ssize_t last = b.run - VECTOR_BYTES, i, _, k
-    for k in range(b.outer.count):
+    cdef Py_ssize_t paired = b.outer.count & -2 if size > 0 and not filling else 0
+    for k in range(0, paired, 2):  # in a transposition, two turns of the outer loop share their cache lines
+        p, q = source_at(&b, k, 0), target_at(&b, k, 0)
+        for _ in range(b.inner.count):
+            memcpy(q, p, size)
+            memcpy(q + b.outer.target_step, p + b.outer.source_step, size)
+            p, q = p + b.inner.source_step, q + b.inner.target_step
+    for k in range(paired, b.outer.count):
         p, q = source_at(&b, k, 0), target_at(&b, k, 0)
         for _ in range(b.inner.count):
             if size > 0:

@@ -1,6 +1,7 @@
 /* AVX2 with F16C. Most of its shuffles work within two separate 16-byte sections. */
 #define VECTOR_BYTES 32
 #define SECTION_BYTES 16
+#define VECTOR_REGISTERS 16
 #define UNROLL 2
 #define SPECIALIZES 1
 #define CACHE_WAY_BYTES 4096

@@ -1,6 +1,7 @@
 /* AVX-512 with VBMI, whose byte shuffles span the whole vector. */
 #define VECTOR_BYTES 64
 #define SECTION_BYTES 64
+#define VECTOR_REGISTERS 32
 #define UNROLL 1
 #define SPECIALIZES 1
 #define CACHE_WAY_BYTES 4096

@@ -44,6 +44,7 @@ ARITHMETIC(v_multiply, *)
     }
 COMPARISON(v_greater, >)
 COMPARISON(v_equal, ==)
+COMPARISON(v_unequal, !=)
 
 OPERATION vec v_divide(vec a, vec b, Type t) { return t == F32 ? AS(f32, a, /, b) : AS(f64, a, /, b); }
 OPERATION vec v_and(vec a, vec b) { return a & b; }

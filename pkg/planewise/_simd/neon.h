@@ -1,6 +1,7 @@
 /* NEON: plain Armv8.0, or Armv8.2 with half-precision arithmetic. */
 #define VECTOR_BYTES 16
 #define SECTION_BYTES 16
+#define VECTOR_REGISTERS 32
 #define UNROLL 4
 #define SPECIALIZES 1
 #define CACHE_WAY_BYTES 16384

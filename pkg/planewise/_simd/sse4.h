@@ -1,6 +1,7 @@
 /* SSE4.2, the x86-64 baseline. Anything older has no byte shuffle. */
 #define VECTOR_BYTES 16
 #define SECTION_BYTES 16
+#define VECTOR_REGISTERS 16
 #define UNROLL 1
 #define SPECIALIZES 0
 #define CACHE_WAY_BYTES 4096

@@ -23,6 +23,7 @@ cdef extern from "_simd/vector.h" nogil:
     enum:
         VECTOR_BYTES
         SECTION_BYTES  # the span of a table lookup: the whole vector, or each half of it
+        VECTOR_REGISTERS
         UNROLL  # the vectors that a loop should take at once, as its registers allow
         SPECIALIZES  # whether it has enough users for loops that gain only a little
         CACHE_WAY_BYTES  # addresses this far apart contend for one set of the first cache
@@ -86,6 +87,7 @@ cdef extern from "_simd/vector.h" nogil:
     # Masks have lanes of ones or of zeros. Integers under 64 bits compare as signed.
     vec v_greater(vec a, vec b, Type lane)  # NaN raises the invalid flag
     vec v_equal(vec a, vec b, Type lane)
+    vec v_unequal(vec a, vec b, Type lane)
     vec v_blend(vec mask, vec yes, vec no, Type lane)
     vec v_if_greater(vec a, vec b, vec yes, vec no, Type lane)
     vec v_if_equal(vec a, vec b, vec yes, vec no, Type lane)

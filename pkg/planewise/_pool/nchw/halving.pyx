@@ -46,16 +46,18 @@ cdef inline vec add_neighbours(const Reducer* r, vec total, vec cells, Type sour
 cdef inline Cells widened_pairs(const Reducer* r, const Rows* rows, const char* p, int at) noexcept nogil:
     cdef Type lane = r.kind.lane, small = rows.narrow.kind.lane
     cdef int lanes = real_lanes(rows.narrow, rows, p + at), shift = 32768 * (r.kind.source == U16), t
-    cdef vec total = v_zero(), counts = v_bits(rows.count, small), v, missing
+    cdef vec total = v_zero(), counts = v_zero(), v, valid
     for t in range(rows.count if lanes else 0):
         v = v_keep(load(rows.narrow, p + rows.taps[t] + at, lanes, rows.whole))
-        missing = missing_among(rows.narrow, v, p + rows.taps[t], at, lanes) if r.kind.gaps else v_zero()
+        valid = valid_among(rows.narrow, v, p + rows.taps[t], at, lanes)
         if not rows.whole:
-            missing = v_or(missing, v_mask_from(lanes * size_of(small)))
-        v = v_and_not(v_xor(v, v_bits(shift, small)), missing)  # pairs of shorts add only as signed ones
-        total, counts = add_neighbours(r, total, v, r.kind.source), v_add(counts, missing, small)
-    counts = add_neighbours(r, v_zero(), counts, U8) if lanes else v_zero()
-    if r.numbers.zero_point != shift:
+            valid = v_and_not(valid, v_mask_from(lanes * size_of(small)))
+        v = v_and(v_xor(v, v_bits(shift, small)), valid)  # pairs of shorts add only as signed ones
+        total, counts = add_neighbours(r, total, v, r.kind.source), v_subtract(counts, valid, small)
+    if rows.whole and not r.kind.gaps:
+        counts = v_bits(rows.count, small)
+    counts = add_neighbours(r, v_zero(), counts, U8)
+    if (r.kind.gaps and r.kind.fields == 1 and r.kind.ending == AS_IS) or unlikely(r.numbers.zero_point != shift):
         total = v_add(total, v_multiply(counts, v_bits(shift - r.numbers.zero_point, lane), lane), lane)
     return Cells(total, counts, total)
 
@@ -89,37 +91,50 @@ cdef inline Cells windows_at(const Reducer* r, const Rows* rows, const char* p, 
     return fours_at(r, rows, p, 0) if kernel == 4 else twos_at(r, rows, p, 0)
 
 
-cdef inline void put_windows(
-    const Reducer* r, const Rows* rows, char* q, char* mask, Cells cells, int lanes
-) noexcept nogil:
+cdef inline void put_windows(const Reducer* r, const Rows* rows, char* q, Cells cells, int lanes) noexcept nogil:
     cdef Emitter e
-    cdef int size = size_of(r.kind.result)
     if r.kind.ending == AS_IS:
         emit(r, &e, q, cells, v_zero(), lanes, rows.whole, NULL)
-        return
-    put(q, result_of(rows.finisher, cells, NULL, r.reading.finishing), lanes * size, r.lanes * size, rows.whole, NULL)
-    if mask != NULL:
-        put_emptiness(rows.finisher.empties, size_of(r.kind.lane), mask, lanes, rows.whole)
+    else:
+        put_result(r, rows.finisher, q, result_of(with_constants(rows.finisher, r, 2), cells, NULL, NULL), lanes, rows.whole)
 
 
-cdef inline char* mask_for(const Reducer* r, const char* q) noexcept nogil:
-    return NULL if r.kind.ending == AS_IS else mask_at(r.reading.finishing, q, size_of(r.kind.result))
+cdef inline void put_two_means(const Reducer* r, const Rows* rows, const char* p, char* q) noexcept nogil:
+    """Two vectors of them, which narrow together."""
+    cdef Finisher* f = with_constants(rows.finisher, r, 2)
+    cdef vec low = counted_mean(f, twos_at(r, rows, p, 0)), empties = f.empties
+    cdef vec high = counted_mean(f, twos_at(r, rows, p, 2 * r.width))
+    if narrows(r):
+        v_store(q, v_narrow_pair(low, high, r.kind.result))
+    else:
+        v_store(q, low)
+        v_store(q + VECTOR_BYTES, high)
+    if f.mask != NULL:
+        empties = v_narrow_pair(empties, f.empties, signed_type(size_of(f.work) // 2))
+        put_emptiness(empties, size_of(f.work) // 2, mask_at(f, q), 2 * r.lanes, True)
+
+
+cdef inline int vectors_per_turn(const Reducer* r) noexcept nogil:
+    return 1 if r.kind.ending == AS_IS else 2
 
 
 cdef inline void reduce_whole_vectors(
     const Reducer* r, Rows rows, const char* p, char* q, Py_ssize_t turns, int kernel, int count
 ) noexcept nogil:
     """The `count` of rows may be a constant."""
-    cdef char* mask = mask_for(r, q)
+    cdef int vectors = vectors_per_turn(r)
     cdef Py_ssize_t taps[2]
-    cdef Py_ssize_t turn
+    cdef Py_ssize_t _
     if count:
         taps[0], taps[1] = rows.taps[0], rows.taps[1]
         rows.taps, rows.count = taps, count
-    for turn in range(turns):
-        prefetch_taps(r, p, rows.taps, rows.count, kernel)
-        put_windows(r, &rows, q, mask + turn * r.lanes if mask else NULL, windows_at(r, &rows, p, kernel), r.lanes)
-        p, q = p + kernel * r.width, q + r.lanes * size_of(r.kind.result)
+    for _ in range(turns):
+        prefetch_taps(r, p, rows.taps, rows.count, vectors * kernel)
+        if vectors == 2:
+            put_two_means(r, &rows, p, q)
+        else:
+            put_windows(r, &rows, q, windows_at(r, &rows, p, kernel), r.lanes)
+        p, q = p + vectors * kernel * r.width, q + vectors * r.lanes * size_of(r.kind.result)
 
 
 cdef inline void reduce_start(
@@ -145,12 +160,12 @@ cdef inline void reduce_end(const Reducer* r, Rows rows, const char* p, char* q,
         count //= 2
         for u in range(count):
             parts[u] = combine_pairs(r, parts[2 * u], parts[2 * u + 1])
-    put_windows(r, &rows, q, mask_for(r, q), parts[0], lanes)
+    put_windows(r, &rows, q, parts[0], lanes)
 
 
 cdef inline void loop(Reducer r, bint common, const Block* block, const void* given) noexcept nogil:
     cdef const Task* task = <const Task*>given
-    cdef Py_ssize_t turns = task.cells // (task.kernel * r.lanes), done, j, k
+    cdef Py_ssize_t each = vectors_per_turn(&r) * r.lanes, turns = task.cells // (task.kernel * each), done, j, k
     cdef Kind small = r.kind
     cdef Reducer narrow
     cdef Numbers numbers
@@ -162,8 +177,7 @@ cdef inline void loop(Reducer r, bint common, const Block* block, const void* gi
     start_reducer(&narrow, small, &task.reading, &numbers)
     numbers.marks = r.numbers.marks
     if r.kind.ending != AS_IS:  # then the counts stay apart
-        small.source, small.lane, small.fields = r.kind.lane, r.kind.lane, 2
-        f = finisher(small, task.reading.finishing)
+        f = finisher_within(&r, 2)
         (<Numbers*>r.numbers).zero_point += 1LL << task.reading.recipe.count_bit
     for k in range(block.outer.count):
         for j in range(block.inner.count):
@@ -174,7 +188,7 @@ cdef inline void loop(Reducer r, bint common, const Block* block, const void* gi
                 reduce_start(&r, rows, p, q, turns, task.kernel)
             else:
                 reduce_start(&r, rows, p, q, turns, task.kernel)
-            rows.whole, rows.stop, done = False, p + task.cells * size_of(r.kind.source), turns * r.lanes
+            rows.whole, rows.stop, done = False, p + task.cells * size_of(r.kind.source), turns * each
             while done < task.outputs:
                 reduce_end(
                     &r, rows, p + done * task.kernel * size_of(r.kind.source), q + done * size_of(r.kind.result),

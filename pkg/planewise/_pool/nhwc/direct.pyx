@@ -6,7 +6,7 @@ which keeps float sums accurate (pairwise summation) and reads few streams at a 
 
 from libc.math cimport ceil
 
-from planewise._pool.reductions.emit cimport *
+from planewise._pool.reductions.finisher cimport *
 
 
 cdef enum:
@@ -221,20 +221,26 @@ cdef inline void loop(Reducer r, bint common, const Block* block, const void* gi
 
 
 cdef inline void fold_moments(
-    const Reducer* r, const char* p, char* q, const Py_ssize_t* taps, int count, int lanes, bint whole
+    const Reducer* r, Finisher* f, const char* p, char* q, const Py_ssize_t* taps, int count, int lanes, bint whole
 ) noexcept nogil:
-    """A window's first cell is its pivot."""
-    cdef Emitter e = emitter(r, False)
-    cdef Cells sums = nothing(r)
+    """A window's first valid cell is its pivot."""
+    cdef Emitter e
+    cdef Cells sums = nothing(r), cell
+    cdef vec pivot = v_zero()
     cdef int t
     set_pivot(r, v_zero())
-    if count:
-        set_pivot(r, read(r, p, taps[0], lanes, whole).third)
-        sums = read(r, p, taps[count - 1], lanes, whole)
-    for t in range(1, count - 1):
-        sums = combine(r, sums, read(r, p, taps[t], lanes, whole))
-    sums.second = all_of(count)
-    emit(r, &e, q, as_moments(r, sums), v_zero(), lanes, whole, NULL)
+    for t in range((count if r.kind.gaps else min(count, 1)) - 1, -1, -1):
+        cell = read(r, p + taps[t], 0, lanes, whole)
+        pivot = v_if_greater(cell.second, v_zero(), cell.third, pivot, F64)
+    set_pivot(r, pivot)
+    for t in range(not r.kind.gaps and count > 1, count):  # a lone infinity must meet itself
+        sums = combine(r, sums, read(r, p + taps[t], 0, lanes, whole))
+    if not r.kind.gaps:
+        sums.second = all_of(count)
+    if r.kind.ending == AS_IS:
+        emit(r, &e, q, as_moments(r, sums), v_zero(), lanes, whole, NULL)
+    else:
+        put_result(r, f, q, variance_from(f, sums, all_of(1.0 / MOST_TAPS), v_zero(), True), lanes, whole)
 
 
 cdef inline void moments_loop(Reducer r, bint common, const Block* block, const void* given) noexcept nogil:
@@ -242,17 +248,20 @@ cdef inline void moments_loop(Reducer r, bint common, const Block* block, const 
     cdef Py_ssize_t left, j, k
     cdef const char* p
     cdef char* q
-    cdef int w
+    cdef Finisher f
+    cdef int count, w
+    if r.kind.ending != AS_IS:
+        f = finisher_within(&r, 3)
     for k in range(block.outer.count):
         for w in range(task.windows):
             for j in range(block.inner.count):
                 p, q = source_at(block, k, j) + task.groups[w].first, target_at(block, k, j) + w * task.target_step
-                left = block.run
+                left, count = block.run, task.groups[w].taps
                 while left >= r.lanes:
-                    fold_moments(&r, p, q, task.taps.offsets, task.groups[w].taps, r.lanes, True)
-                    p, q, left = p + r.width, q + VECTOR_BYTES, left - r.lanes
+                    fold_moments(&r, &f, p, q, task.taps.offsets, count, r.lanes, True)
+                    p, q, left = p + r.width, q + r.lanes * size_of(r.kind.result), left - r.lanes
                 if left:
-                    fold_moments(&r, p, q, task.taps.offsets, task.groups[w].taps, left, False)
+                    fold_moments(&r, &f, p, q, task.taps.offsets, count, left, False)
 
 
 cdef inline bint has_eights(const Kind* kind) noexcept nogil:
@@ -276,6 +285,7 @@ include "rare_sources.pxi"
 include "gaps.pxi"
 include "wide_gaps.pxi"
 include "moments.pxi"
+include "short_moments.pxi"
 
 
 cdef void fold_taps(Context* context, const Pass* step, const Box* box, const Taps* taps) noexcept nogil:

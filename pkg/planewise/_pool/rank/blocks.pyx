@@ -1,7 +1,7 @@
 """The mode of 2x2 blocks, the step of a label pyramid: four cells are sorted in registers as they are read."""
 
 from planewise._pool.rank.boxes cimport *
-from planewise._simd.vector cimport *
+from planewise._pool.reductions.finisher cimport *
 
 
 # Where an edge cuts a block, its other cells count twice, which keeps its mode.
@@ -9,58 +9,89 @@ ctypedef struct Task:
     Reading reading
     Py_ssize_t below  # from a block's first row to its second
     int columns
+    const char* values
+    char* mask
 
 
 cdef LoopTable loops
 
 
-cdef inline vec mode_of(Type lane, const vec* rows, vec flip, int columns) noexcept nogil:
-    """From two vectors of one row, and two of the next."""
+cdef inline Cells mode_of(const Reducer* r, const Cells* rows, int columns) noexcept nogil:
+    """From two vectors of one row, and two of the next. Its second field counts the valid cells."""
+    cdef Type lane = r.kind.lane
     cdef vec low[2]
     cdef vec high[2]
     cdef vec left, right
-    cdef int y
+    cdef int size = size_of(lane), y
     for y in range(2):
-        left = right = v_xor(v_evens(rows[2 * y], rows[2 * y + 1], size_of(lane)), flip)
+        left = right = v_evens(rows[2 * y].value, rows[2 * y + 1].value, size)
         if columns == 2:
-            right = v_xor(v_odds(rows[2 * y], rows[2 * y + 1], size_of(lane)), flip)
+            right = v_odds(rows[2 * y].value, rows[2 * y + 1].value, size)
         low[y], high[y] = v_min(left, right, lane), v_max(left, right, lane)
     cdef vec least = v_min(low[0], low[1], lane), greatest = v_max(high[0], high[1], lane)
     left, right = v_max(low[0], low[1], lane), v_min(high[0], high[1], lane)
-    # Unless the least has a twin, a twin of the third wins.
     cdef vec second = v_min(left, right, lane), third = v_max(left, right, lane)
-    cdef vec twins = v_or(v_equal(second, third, lane), v_equal(third, greatest, lane))
-    return v_xor(v_blend(v_and_not(twins, v_equal(least, second, lane)), third, least, lane), flip)
+    cdef vec lower_twins = v_equal(second, third, lane), upper_twins = v_equal(third, greatest, lane)
+    left, right = v_add(rows[0].second, rows[2].second, lane), v_add(rows[1].second, rows[3].second, lane)
+    cdef vec count = v_add_pairs(left, right, lane) if columns == 2 else v_evens(left, right, size)
+    if r.kind.gaps:  # they sort last
+        lower_twins = v_and(lower_twins, v_greater(count, v_bits(2, lane), lane))
+        upper_twins = v_and(upper_twins, v_greater(count, v_bits(3, lane), lane))
+    # Unless the least has a twin, a twin of the third wins.
+    cdef vec wins = v_and_not(v_or(lower_twins, upper_twins), v_equal(least, second, lane))
+    return Cells(v_blend(wins, third, least, lane), count, count)
+
+
+cdef inline Cells keys_at(const Reducer* r, const char* p, int at, int size, bint whole) noexcept nogil:
+    cdef int lanes = size // size_of(r.kind.lane)
+    if size <= 0:
+        return same(v_zero())
+    return prepare_as(r.kind, r.numbers, v_keep(load(r, p + at, lanes, whole)), p, at, lanes, False)
+
+
+cdef inline void put_modes(const Reducer* r, const Task* task, char* q, Cells modes, int size, bint whole) noexcept nogil:
+    cdef Type lane = r.kind.lane
+    cdef vec empties = v_equal(modes.second, v_zero(), lane), labels = v_xor(modes.value, r.numbers.flip)
+    put(q, v_blend(empties, r.numbers.nodata, labels, lane) if r.kind.gaps else labels, size, VECTOR_BYTES, whole, NULL)
+    if r.kind.gaps and task.mask != NULL:
+        put_emptiness(empties, size_of(lane), task.mask + in_elements(q - task.values, lane), size // size_of(lane), whole)
+
+
+cdef inline void take_whole_vectors(
+    const Reducer* r, const Task* task, const char* p, char* q, Py_ssize_t turns
+) noexcept nogil:
+    cdef Py_ssize_t[2] taps = [0, task.below]
+    cdef Cells rows[4]
+    cdef Py_ssize_t _
+    cdef int u
+    for _ in range(turns):
+        for u in range(4):
+            rows[u] = keys_at(r, p + taps[u // 2], u % 2 * VECTOR_BYTES, VECTOR_BYTES, True)
+        prefetch_taps(r, p, taps, 2, 2)
+        put_modes(r, task, q, mode_of(r, rows, 2), VECTOR_BYTES, True)
+        p, q = p + 2 * VECTOR_BYTES, q + VECTOR_BYTES
 
 
 cdef inline void loop(Kind kind, const Block* block, const void* given) noexcept nogil:
     cdef Task task = (<const Task*>given)[0]
-    cdef Py_ssize_t size = size_of(kind.lane), left, j, k
-    cdef vec flip = v_bits(task.reading.recipe.flip, kind.lane)
-    cdef vec rows[4]
+    cdef Py_ssize_t size = size_of(kind.lane), turns = block.run * size // VECTOR_BYTES * (task.columns - 1), left, j, k
+    cdef Numbers numbers
+    cdef Reducer r
+    cdef Cells rows[4]
     cdef const char* p
     cdef char* q
     cdef int u, cells
+    start_reducer(&r, kind, &task.reading, &numbers)
     for k in range(block.outer.count):
         for j in range(block.inner.count):
-            p, q, left = source_at(block, k, j), target_at(block, k, j), block.run * size
-            while left >= VECTOR_BYTES and task.columns == 2:
-                for u in range(4):
-                    rows[u] = v_keep(v_load(p + u // 2 * task.below + u % 2 * VECTOR_BYTES))
-                if PREFETCHES and task.reading.ahead:
-                    for u in range(0, 2 * VECTOR_BYTES, 64):
-                        v_prefetch(p + task.reading.ahead + u)
-                        v_prefetch(p + task.reading.ahead + task.below + u)
-                v_store(q, mode_of(kind.lane, rows, flip, 2))
-                p, q, left = p + 2 * VECTOR_BYTES, q + VECTOR_BYTES, left - VECTOR_BYTES
+            p, q = source_at(block, k, j), target_at(block, k, j)
+            take_whole_vectors(&r, &task, p, q, turns)
+            p, q, left = p + 2 * turns * VECTOR_BYTES, q + turns * VECTOR_BYTES, block.run * size - turns * VECTOR_BYTES
             while left > 0:
                 for u in range(4):
                     cells = min(2 * left - (2 - task.columns) * size - u % 2 * VECTOR_BYTES, VECTOR_BYTES)
-                    rows[u] = v_zero() if cells <= 0 else v_load_part(
-                        p + u // 2 * task.below + u % 2 * VECTOR_BYTES, cells, VECTOR_BYTES, task.reading.end
-                    )
-                cells = min(left, VECTOR_BYTES)
-                v_store_part(q, mode_of(kind.lane, rows, flip, task.columns), cells, VECTOR_BYTES, NULL)
+                    rows[u] = keys_at(&r, p + u // 2 * task.below, u % 2 * VECTOR_BYTES, cells, False)
+                put_modes(&r, &task, q, mode_of(&r, rows, task.columns), min(left, VECTOR_BYTES), False)
                 p, q, left = p + 2 * VECTOR_BYTES, q + VECTOR_BYTES, left - VECTOR_BYTES
 
 
@@ -73,6 +104,7 @@ cdef void run_box(Context* context, const Pass* step, const Box* box, const Loop
     cdef Nest nest
     start_reading(context, box, &task.reading)
     task.below, task.columns = taps[1].source_step, taps[2].count
+    task.values, task.mask = context.finishing.values, context.finishing.mask
     build_nest(&nest, box.dims, AXES, 2 * size, size)
     run_loop(context, &nest, step.loop, &task, box, 4)
 

@@ -2,31 +2,21 @@
 
 Going down a column of vectors, each row's cells are sorted once. Two windows, one below the other, merge the rows
 that they share, and each picks its median from those and its own last row.
-
-At an edge, padding becomes a chessboard of the least and greatest values. That gives one middle cell, and the
-opposite chessboard gives the other.
 """
 
 from libc.math cimport ceil
 
 from planewise._pool.rank.boxes cimport *
-from planewise._pool.reductions.quantized cimport *
-from planewise._runtime.transfer cimport Mover, copy
-from planewise._simd.cpu cimport FloatState, restore_floats, use_default_floats
+from planewise._pool.rank.edges cimport Task, run_edges
+from planewise._simd.convert cimport *
 
 
 cdef enum:
-    LONGEST_EDGE = 1024  # outputs, to stage at once
+    SLAB_BYTES = 192 << 10  # of rows, after which their ends are done while the cache has them
     AHEAD = 384  # bytes along each row
     SHORT_BAND = 6  # rows of 3x3 windows, to go down before the next column
     TALL_BAND = 16  # of 5x5 ones
-
-
-# A block's source is the first cell of its first window, and its run a vector or more.
-ctypedef struct Task:
-    int kernel
-    Py_ssize_t tap  # from a cell to the next along a row
-    Loop rows
+    BAND_BYTES = 10 << 10
 
 
 cdef LoopTable loops
@@ -41,13 +31,20 @@ cdef inline vec greater(Kind kind, vec a, vec b) noexcept nogil:
 
 
 cdef inline void order(Kind kind, vec* v, int i, int j) noexcept nogil:
-    v[i], v[j] = lesser(kind, v[i], v[j]), greater(kind, v[i], v[j])
+    """More ports take an exclusive or than compare floats."""
+    cdef vec low = lesser(kind, v[i], v[j])
+    v[i], v[j] = low, v_xor(v_xor(v[i], v[j]), low) if kind.quick else greater(kind, v[i], v[j])
 
 
 cdef inline void sort_row(Kind kind, int kernel, const char* p, Py_ssize_t tap, vec* v) noexcept nogil:
     cdef int t
     for t in range(kernel):
         v[t] = v_keep(v_load(p + t * tap))
+    cdef vec low, high
+    if kernel == 3 and kind.quick:
+        low, high = lesser(kind, lesser(kind, v[0], v[1]), v[2]), greater(kind, greater(kind, v[0], v[1]), v[2])
+        v[0], v[1], v[2] = low, v_xor(v_xor(v_xor(v[0], v[1]), v[2]), v_xor(low, high)), high
+        return
     if kernel == 5:
         order(kind, v, 0, 3)
         order(kind, v, 1, 4)
@@ -84,12 +81,14 @@ cdef inline void merge(Kind kind, const vec* a, const vec* b, int count, int hal
 
 
 cdef inline vec pick(Kind kind, int kernel, const vec* shared, const vec* row) noexcept nogil:
-    cdef vec low, middle, high
+    cdef vec ends[2]
+    cdef vec middle
     cdef int t
     if kernel == 3:  # Paeth's: the median of the greatest low, the middle middle and the least high
-        low, high = greater(kind, shared[0], row[0]), lesser(kind, shared[3], row[2])
+        ends[0], ends[1] = greater(kind, shared[0], row[0]), lesser(kind, shared[3], row[2])
         middle = greater(kind, shared[1], lesser(kind, shared[2], row[1]))
-        return greater(kind, lesser(kind, low, high), lesser(kind, greater(kind, low, high), middle))
+        order(kind, ends, 0, 1)
+        return greater(kind, ends[0], lesser(kind, ends[1], middle))
     middle = shared[12]
     for t in range(5):
         middle = lesser(kind, middle, greater(kind, shared[11 - t], row[t]))
@@ -108,42 +107,82 @@ cdef inline void put_median(Kind kind, int kernel, const vec* shared, const vec*
         v_store(q + t * VECTOR_BYTES, widen(median, kind.source, kind.result))
 
 
-cdef inline void go_down(Kind kind, int kernel, const char* p, char* q, Py_ssize_t tap, Loop rows) noexcept nogil:
+cdef inline void go_down(
+    Kind kind, int kernel, const char* p, char* q, Py_ssize_t tap, Loop rows, bint held_back
+) noexcept nogil:
     cdef vec held[6][5]  # the sorted rows of two windows
     cdef vec upper[10]
     cdef vec lower[10]
     cdef vec shared[20]
+    cdef bint prefetches = kernel == 5 or VECTOR_REGISTERS <= 16 or rows.count <= SHORT_BAND
+    cdef bint goes_further = True
     cdef int y, t, _
     for y in range(kernel - 1):
         sort_row(kind, kernel, p, tap, held[y])
         p += rows.source_step
     if kernel == 5:
         merge(kind, held[1], held[2], 5, 8, upper)
-    for _ in range((SHORT_BAND if kernel == 3 else TALL_BAND) // 2):  # which compilers unroll if it is short
-        sort_row(kind, kernel, p, tap, held[kernel - 1])
-        if kernel == 5:
-            merge(kind, held[3], held[4], 5, 8, lower)
-            merge(kind, upper, lower, 10, 16, shared)
-        else:  # as much of a merge as the picks need
-            shared[0], shared[3] = greater(kind, held[1][0], held[2][0]), lesser(kind, held[1][2], held[2][2])
-            shared[1], shared[2] = lesser(kind, held[1][1], held[2][1]), greater(kind, held[1][1], held[2][1])
-        put_median(kind, kernel, shared, held[0], q)
-        if unlikely(rows.count == 1):
-            return
-        sort_row(kind, kernel, p + rows.source_step, tap, held[kernel])
-        put_median(kind, kernel, shared, held[kernel], q + rows.target_step)
-        if PREFETCHES:
-            for y in range(2):
-                v_prefetch(p + y * rows.source_step + AHEAD)
-                v_prefetch(q + y * rows.target_step + AHEAD)
-        p, q, rows.count = v_opaque(p + 2 * rows.source_step), v_opaque(q + 2 * rows.target_step), rows.count - 2
-        if unlikely(rows.count == 0):
-            return
-        for y in range(kernel - 1):
-            for t in range(kernel):
-                held[y][t] = held[y + 2][t]
-        for t in range(10 if kernel == 5 else 0):
-            upper[t] = lower[t]
+    while goes_further:
+        goes_further = kernel == 5 or VECTOR_REGISTERS > 16
+        for _ in range(SHORT_BAND // 2 if kernel == 3 else 1):  # unrolled, so that no row moves between registers
+            sort_row(kind, kernel, p, tap, held[kernel - 1])
+            if kernel == 5:
+                merge(kind, held[3], held[4], 5, 8, lower)
+                merge(kind, upper, lower, 10, 16, shared)
+            else:  # as much of a merge as the picks need
+                shared[0], shared[3] = greater(kind, held[1][0], held[2][0]), lesser(kind, held[1][2], held[2][2])
+                shared[1], shared[2] = held[1][1], held[2][1]
+                order(kind, shared, 1, 2)
+            put_median(kind, kernel, shared, held[0], q)
+            if unlikely(rows.count == 1):
+                return
+            sort_row(kind, kernel, p + rows.source_step, tap, held[kernel])
+            put_median(kind, kernel, shared, held[kernel], q + rows.target_step)
+            if PREFETCHES and prefetches:
+                for y in range(2):
+                    v_prefetch(p + y * rows.source_step + AHEAD)
+                    if not held_back:
+                        v_prefetch(q + y * rows.target_step + AHEAD)
+            p, q, rows.count = v_opaque(p + 2 * rows.source_step), q + 2 * rows.target_step, rows.count - 2
+            if not held_back:
+                q = v_opaque(q)
+            if unlikely(rows.count == 0):
+                return
+            for y in range(kernel - 1):
+                for t in range(kernel):
+                    held[y][t] = held[y + 2][t]
+            for t in range(10 if kernel == 5 else 0):
+                upper[t] = lower[t]
+
+
+cdef inline bint stores_alias_loads(const char* p, const char* q, Loop rows) noexcept nogil:
+    """A load waits for any recent store to the same place in a page (4K aliasing). Here, each row's would."""
+    return PREFETCHES and (rows.source_step | rows.target_step) % 1024 == 0 and <size_t>(q - p) % 1024 < 48
+
+
+cdef inline void put_column(char* q, const vec* column, Loop rows) noexcept nogil:
+    cdef int y
+    for y in range(SHORT_BAND):
+        v_store(q + y * rows.target_step, column[y])
+        v_prefetch(q + y * rows.target_step + AHEAD)
+
+
+cdef inline void go_along_late(
+    Kind kind, const char* p, char* q, Py_ssize_t run, Py_ssize_t skew, Py_ssize_t tap, Loop rows
+) noexcept nogil:
+    """A whole band of 3x3 windows, whose every column is stored only after the next is loaded."""
+    cdef vec columns[2][SHORT_BAND]
+    cdef Py_ssize_t at = 0, last = 0
+    cdef int y
+    while at < run:
+        at = min(at, run - VECTOR_BYTES)
+        go_down(kind, 3, p + at, <char*>columns[0], tap, Loop(SHORT_BAND, rows.source_step, VECTOR_BYTES), True)
+        if at:
+            put_column(q + last, columns[1], rows)
+        for y in range(SHORT_BAND):
+            columns[1][y] = columns[0][y]
+        last, at = at, at + (VECTOR_BYTES if at else VECTOR_BYTES - skew)
+    put_column(q + last, columns[1], rows)
 
 
 cdef inline void select(Kind kind, int kernel, const Block* block, const Task* task) noexcept nogil:
@@ -151,8 +190,12 @@ cdef inline void select(Kind kind, int kernel, const Block* block, const Task* t
     cdef Py_ssize_t lanes = VECTOR_BYTES // size_of(kind.source), most = SHORT_BAND if kernel == 3 else TALL_BAND
     cdef Py_ssize_t run = block.run, tap = task.tap, skew = 0, first, i, j, k
     cdef Loop band = task.rows
+    cdef bint may_wait = SPECIALIZES and kernel == 3 and kind.result == kind.source
+    may_wait &= kind.quick or not is_float(kind.source)
     cdef const char* p
     cdef char* q
+    if kernel == 3 and VECTOR_REGISTERS > 16:  # each band sorts two rows of the last again, so short rows go further
+        most *= max(BAND_BYTES // SHORT_BAND // max(band.source_step, -band.source_step, 256), 1)
     if block.run >= 8 * lanes and band.target_step % VECTOR_BYTES == 0:
         skew = <size_t>block.target % VECTOR_BYTES // size_of(kind.result)
     for k in range(block.outer.count):
@@ -162,9 +205,12 @@ cdef inline void select(Kind kind, int kernel, const Block* block, const Task* t
                 band.count, i = min(most, task.rows.count - first), 0
                 p = source_at(block, k, j) + first * band.source_step
                 q = target_at(block, k, j) + first * band.target_step
+                if may_wait and band.count == SHORT_BAND and stores_alias_loads(p, q, band):
+                    go_along_late(kind, p, q, run * size_of(kind.source), skew * size_of(kind.source), tap, band)
+                    i = run
                 while i < run:
                     i = min(i, run - lanes)
-                    go_down(kind, kernel, p + i * size_of(kind.source), q + i * size_of(kind.result), tap, band)
+                    go_down(kind, kernel, p + i * size_of(kind.source), q + i * size_of(kind.result), tap, band, False)
                     i += lanes if i else lanes - skew
                 first += most
 
@@ -179,95 +225,11 @@ cdef inline void loop(Kind kind, const Block* block, const void* task) noexcept 
 include "medians.pxi"
 
 
-cdef void fill_alternately(char* cells, Py_ssize_t size, Type type) noexcept nogil:
-    cdef int64_t greatest = infinity_bits(type) if is_float(type) else magnitude_bits(type) if is_signed(type) else -1
-    cdef int64_t least = greatest | sign_bit(type) if is_float(type) else ~greatest
-    cdef vec pattern = v_zip_low(v_bits(least, type), v_bits(greatest, type), size_of(type))
-    cdef Py_ssize_t i
-    for i in range(size // VECTOR_BYTES):
-        v_store(cells + i * VECTOR_BYTES, pattern)
-
-
-cdef void take_midpoints(char* medians, Py_ssize_t count, Type type) noexcept nogil:
-    """Of each of some medians and the one that is `count` further on."""
-    cdef Type work = F64 if type == F64 else F32
-    cdef int lanes = VECTOR_BYTES // size_of(work), size = size_of(type)
-    cdef vec half = code_multiplier(1, v_real(2, F32), F32), a, b
-    cdef char* stop = medians + count * size
-    while medians < stop:
-        a, b = widen(v_load(medians), type, work), widen(v_load(medians + count * size), type, work)
-        if is_float(type):
-            v_store(medians, midpoint(a, b, work))
-        elif size == 1:
-            v_store_low(medians, v_shorten(code_mean(v_add(a, b, F32), half, v_zero(), F32), 4, 1), VECTOR_BYTES // 4)
-        else:
-            v_store_low(medians, v_shorten(code_mean(v_add(a, b, F32), half, v_zero(), F32), 4, 2), VECTOR_BYTES // 2)
-        medians += lanes * size
-
-
-cdef void run_staged(
-    Context* context, const Pass* step, const Box* box, const Range* outputs, int along
+cdef void run_sides(
+    Context* context, const Pass* step, const Box* box, int along, Range stretch, Range done
 ) noexcept nogil:
-    """Some outputs along H and W. Their cells are staged twice, with all planes and channels side by side."""
-    cdef Type source = context.chain.elements.kind.source, result = context.finishing.finish.result
-    cdef int across = HEIGHT + WIDTH - along, kernel = step.option, depth = context.worker.arena.depth, place, axis
-    cdef Py_ssize_t size = size_of(source), lanes = VECTOR_BYTES // size, rows = length(outputs[across])
-    cdef Py_ssize_t once = length(outputs[along]) + kernel - 1
-    cdef Loop copies_in[AXES]
-    cdef Loop copies_out[AXES]
-    for place in range(3, 0, -1):
-        axis = CHANNEL if place == 3 else place
-        copies_in[place] = Loop(box.dims[axis].count, box.dims[axis].source_step, once * size)
-        copies_out[place] = Loop(box.dims[axis].count, once * size_of(result), box.dims[axis].target_step)
-        once *= box.dims[axis].count
-    once = max(once, lanes) | 1  # odd steps make the chessboards
-    cdef Py_ssize_t run = ceil_divide(2 * once, lanes) * lanes, pitch = run + kernel
-    cdef Task task = Task(kernel, size, Loop(rows, pitch * size, run * size_of(result)))
-    cdef Py_ssize_t staged_bytes = ceil_divide((rows + kernel - 1) * pitch, lanes) * VECTOR_BYTES
-    cdef char* staged = claim(context.worker.arena, staged_bytes)
-    cdef char* medians = claim(context.worker.arena, rows * task.rows.target_step)
-    if staged == NULL or medians == NULL or not goes_on(context.worker, 8 * rows * run):
-        return
-    cdef const char* p = box.source
-    cdef char* q = box.target
-    cdef char* first = staged
-    cdef const Window* w
-    cdef Range real
-    cdef Py_ssize_t apart
-    copies_in[0], copies_out[0] = Loop(2, 0, once * size), Loop(1, 0, 0)
-    for place in range(4, AXES):
-        axis = across if place == 4 else along
-        w, apart = &context.axes[axis].window, size if axis == along else pitch * size
-        real = cells_under(w, outputs[axis])
-        copies_in[place] = Loop(length(real), box.dims[axis].source_step, apart)
-        copies_out[place] = Loop(
-            length(outputs[axis]), size_of(result) * (1 if axis == along else run), box.dims[axis].target_step
-        )
-        p += (real.start - context.tile.inputs[axis].start) * box.dims[axis].source_step
-        q += (outputs[axis].start - context.tile.outputs[axis].start) * box.dims[axis].target_step
-        first += (real.start - window_start(w, outputs[axis].start)) * apart
-    cdef Mover mover = Mover(size, 1, context.elements.end)
-    fill_alternately(staged, staged_bytes, source)
-    copy(&mover, copies_in, AXES, p, first)
-    walk_loops(copies_in, 0, run, step.loop, &task, staged, medians)
-    cdef FloatState state = use_default_floats()  # the unused lanes may make a NaN, which is no news
-    for apart in range(rows):
-        take_midpoints(medians + apart * task.rows.target_step, once, result)
-    restore_floats(state)
-    mover = Mover(size_of(result), 1, <const char*>(1ULL << 62))
-    copy(&mover, copies_out, AXES, medians, q)
-    release(context.worker.arena, depth)
-
-
-cdef void run_edge(Context* context, const Pass* step, const Box* box, Range rows, Range columns) noexcept nogil:
-    cdef int along = WIDTH if length(columns) >= length(rows) else HEIGHT
-    cdef Range outputs[AXES]
-    outputs[HEIGHT], outputs[WIDTH] = rows, columns
-    cdef Py_ssize_t stop = outputs[along].stop
-    while outputs[along].start < stop and length(outputs[HEIGHT + WIDTH - along]):
-        outputs[along].stop = min(outputs[along].start + LONGEST_EDGE, stop)
-        run_staged(context, step, box, outputs, along)
-        outputs[along].start = outputs[along].stop
+    """One copy of the code, for all callers."""
+    run_edges(context, step, box, along, stretch, done)
 
 
 cdef void run(Context* context, const Pass* step, const Box* box) noexcept nogil:
@@ -285,17 +247,24 @@ cdef void run(Context* context, const Pass* step, const Box* box) noexcept nogil
         part.target += (whole[axis].start - outputs[axis].start) * box.dims[axis].target_step
         part.dims[axis].count = length(whole[axis])
     cdef Task task = Task(step.option, box.dims[WIDTH].source_step, part.dims[HEIGHT])
-    cdef Py_ssize_t size = source_size(context, box)
+    cdef Py_ssize_t size = source_size(context, box), stop
     part.dims[HEIGHT].count = 1
     build_nest(&nest, part.dims, AXES, size, target_size(context, box))
     if task.rows.count <= 0 or length(whole[WIDTH]) <= 0 or nest.run * size < VECTOR_BYTES:
-        run_edge(context, step, box, outputs[HEIGHT], outputs[WIDTH])
+        axis = WIDTH if length(outputs[WIDTH]) >= length(outputs[HEIGHT]) else HEIGHT
+        stop = outputs[HEIGHT + WIDTH - axis].stop
+        run_sides(context, step, box, axis, outputs[axis], Range(stop, stop))
         return
-    run_loop(context, &nest, step.loop, &task, &part, task.rows.count * task.kernel)
-    run_edge(context, step, box, Range(outputs[HEIGHT].start, whole[HEIGHT].start), outputs[WIDTH])
-    run_edge(context, step, box, Range(whole[HEIGHT].stop, outputs[HEIGHT].stop), outputs[WIDTH])
-    run_edge(context, step, box, whole[HEIGHT], Range(outputs[WIDTH].start, whole[WIDTH].start))
-    run_edge(context, step, box, whole[HEIGHT], Range(whole[WIDTH].stop, outputs[WIDTH].stop))
+    cdef Py_ssize_t each = max(SLAB_BYTES // (nest.run * size) // (SHORT_BAND * TALL_BAND // 2), 1)
+    cdef Range rows = Range(whole[HEIGHT].start, whole[HEIGHT].start)
+    while rows.stop < whole[HEIGHT].stop:
+        rows = Range(rows.stop, min(rows.stop + each * (SHORT_BAND * TALL_BAND // 2), whole[HEIGHT].stop))
+        task.rows.count = length(rows)
+        run_loop(context, &nest, step.loop, &task, &part, task.rows.count * task.kernel)
+        run_sides(context, step, box, HEIGHT, rows, whole[WIDTH])
+        part.source += task.rows.count * task.rows.source_step
+        part.target += task.rows.count * task.rows.target_step
+    run_sides(context, step, box, WIDTH, outputs[WIDTH], whole[HEIGHT])
 
 
 cdef bint offer(const Request* request, Pass* step) noexcept nogil:

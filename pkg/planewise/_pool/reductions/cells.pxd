@@ -164,28 +164,34 @@ cdef inline vec is_nan(const Reducer* r, vec v) noexcept nogil:
     return v_greater(magnitude(v, bits), v_bits(infinity_bits(r.kind.source if bits == I16 else bits), bits), bits)
 
 
+cdef inline Py_ssize_t in_elements(Py_ssize_t size, Type type) noexcept nogil:
+    return size >> min(size_of(type) // 2, 3)
+
+
 cdef inline const char* mask_of(const Reducer* r, const char* p, Py_ssize_t tap) noexcept nogil:
-    cdef int shift = min(size_of(r.kind.source) // 2, 3)
-    return r.numbers.mask + (<size_t>p >> shift) + (tap >> shift)
+    return r.numbers.mask + in_elements(<Py_ssize_t>p, r.kind.source) + in_elements(tap, r.kind.source)
 
 
-cdef inline vec missing_among(const Reducer* r, vec v, const char* p, Py_ssize_t tap, int lanes) noexcept nogil:
-    """Which of the widened elements from p + tap equal nodata, are omitted NaNs, or are masked."""
+cdef inline vec valid_among(const Reducer* r, vec v, const char* p, Py_ssize_t tap, int lanes) noexcept nogil:
+    """The widened elements from p + tap, but for any that equal nodata, are omitted NaNs, or are masked."""
     cdef Type bits = signed_type(size_of(r.kind.lane)), real = real_type(size_of(bits))
-    cdef vec missing = v_zero(), ones = v_bits(-1, I32), masked
+    cdef vec valid = v_bits(-1, I32), nodata = r.numbers.nodata, masked
+    if not r.kind.gaps:
+        return valid
     if r.numbers.marks & BY_NODATA:
-        if is_float(r.kind.source) and bits == I16:
-            missing = v_equal(v_from_sign_magnitude(v, bits), v_from_sign_magnitude(r.numbers.nodata, bits), bits)
+        if not is_float(r.kind.source):
+            valid = v_and_not(valid, v_equal(v, nodata, bits))
+        elif bits == I16:
+            valid = v_unequal(v_from_sign_magnitude(v, bits), v_from_sign_magnitude(nodata, bits), bits)
         else:
-            missing = v_equal(v, r.numbers.nodata, real if is_float(r.kind.source) else bits)
+            valid = v_unequal(v, nodata, real)
     if is_float(r.kind.source) and r.numbers.marks & BY_NAN:
-        missing = v_or(missing, is_nan(r, v) if bits == I16 else v_and_not(ones, v_equal(v, v, real)))
+        valid = v_and_not(valid, is_nan(r, v)) if bits == I16 else v_and(valid, v_equal(v, v, real))
     if r.numbers.marks & BY_MASK:
         p = mask_of(r, p, tap)
         masked = v_load_low(p, r.lanes) if lanes == r.lanes else v_load_part(p, lanes, r.lanes, r.numbers.mask_end)
-        masked = v_min(masked, v_bits(1, U8), U8) if bits == I8 else v_extend(masked, U8, size_of(bits))
-        missing = v_or(missing, v_subtract(v_zero(), masked, I8) if bits == I8 else v_greater(masked, v_zero(), bits))
-    return missing
+        valid = v_and(valid, v_equal(v_extend(masked, U8, size_of(bits)), v_zero(), bits))
+    return valid
 
 
 cdef inline int64_t key_of_nodata(const Recipe* recipe) noexcept nogil:
@@ -195,7 +201,7 @@ cdef inline int64_t key_of_nodata(const Recipe* recipe) noexcept nogil:
     return sign_bit(recipe.kind.lane)
 
 
-cdef inline Cells ranked(const Reducer* r, vec v, vec missing) noexcept nogil:
+cdef inline Cells ranked(const Reducer* r, vec v, vec valid) noexcept nogil:
     cdef Type lane = r.kind.lane
     cdef Cells cells = same(v_zero())
     cells.value = v if r.kind.quick else v_xor(v, r.numbers.flip)  # only a maximum is ever quick
@@ -208,11 +214,11 @@ cdef inline Cells ranked(const Reducer* r, vec v, vec missing) noexcept nogil:
     if is_separable(r.kind.operator):
         if not is_float(r.kind.source) and r.numbers.marks & BY_NODATA:
             cells.value = v_subtract(cells.value, v_greater(r.numbers.nodata_key, cells.value, lane), lane)
-        cells.value = v_blend(missing, v_bits(sign_bit(lane), lane), cells.value, lane)
-        cells.second = v_and(missing, v_bits(missing_position(lane), lane))
+        cells.value = v_blend(valid, cells.value, v_bits(sign_bit(lane), lane), lane)
+        cells.second = v_and_not(v_bits(missing_position(lane), lane), valid)
     else:  # they sort last, and are not counted
-        cells.value = v_blend(missing, v_bits(magnitude_bits(lane), lane), cells.value, lane)
-        cells.second = v_and_not(v_bits(1, lane), missing)
+        cells.value = v_blend(valid, cells.value, v_bits(magnitude_bits(lane), lane), lane)
+        cells.second = v_and(v_bits(1, lane), valid)
     return cells
 
 
@@ -251,19 +257,21 @@ cdef inline Cells scaled(const Reducer* r, vec x) noexcept nogil:
     return cells
 
 
-cdef inline Cells summand(const Reducer* r, vec v, vec missing) noexcept nogil:
+cdef inline Cells summand(const Reducer* r, vec v, vec valid, bint about_pivot) noexcept nogil:
     cdef Type lane = r.kind.lane, bits = signed_type(size_of(lane))
     cdef Cells cells = same(v_zero())
     if has_bias(r) and not is_deferring(r):
         v = v_subtract(v, r.numbers.bias, bits)
-    if r.kind.gaps:
-        v = v_and_not(v, missing)
+    v = v_and(v, valid)
     if is_float(lane) and not is_float(r.kind.source):
         if size_of(r.kind.source) == 8:
             v = v_int64_to_double(v, r.kind.source)
         else:
             v = v_int32_to_float(v) if lane == F32 else integer_to_double(v)
-    if lane == F64 and r.kind.operator == SCALED_SUM:
+    if about_pivot:
+        cells.third = v_and(v_subtract(v, r.numbers.pivot, F64), valid)
+        cells.value = v_multiply(cells.third, cells.third, F64)
+    elif lane == F64 and r.kind.operator == SCALED_SUM:
         cells = scaled(r, v)
     elif lane == F64 and r.kind.operator == MOMENTS:
         cells.value, cells.third = v_subtract(v, v, F64), v  # NaN unless it is finite
@@ -277,7 +285,7 @@ cdef inline Cells summand(const Reducer* r, vec v, vec missing) noexcept nogil:
         cells.value, cells.third = v_and(v, v_bits(0xFFFF, I64)), v_shift_right(v, 16, I64)
     else:
         cells.value = v
-    cells.second = v_and_not(number(1, lane), missing)
+    cells.second = v_and(number(1, lane), valid)
     return cells
 
 
@@ -297,13 +305,10 @@ cdef inline Cells prepare_as(
     if r.kind.prepare == ORDER_KEY:
         return same(v_add(v_from_sign_magnitude(v, lane), r.numbers.bias, lane))
     v = widened(r, v)
-    if pivots(&kind):
-        v = v_subtract(v, numbers.pivot, F64)
-        return Cells(v_multiply(v, v, F64), all_of(1), v)
-    cdef vec missing = missing_among(r, v, p, tap, lanes) if r.kind.gaps else v_zero()
+    cdef vec valid = valid_among(r, v, p, tap, lanes)
     if r.kind.prepare != RANK or is_float(lane):
-        return summand(r, v, missing)
-    cdef Cells cells = ranked(r, v, missing)
+        return summand(r, v, valid, pivots(&kind))
+    cdef Cells cells = ranked(r, v, valid)
     if r.kind.operator == ARGMAX:
         cells.second = v_add(cells.second, v_bits(tap // size_of(r.kind.source), lane), lane)
     return cells

@@ -37,10 +37,6 @@ cdef inline Cells lanes_at(const Finisher* f, const char* p, const Fields* field
     return cells
 
 
-cdef inline bint is_float_mean(Kind kind) noexcept nogil:
-    return kind.ending == REAL and kind.fields == 2 and kind.result == F32
-
-
 cdef inline void loop(Kind kind, const Block* block, const void* given) noexcept nogil:
     cdef FinishTask task = (<const FinishTask*>given)[0]
     cdef Finisher f = finisher(kind, &task)
@@ -58,8 +54,10 @@ cdef inline void loop(Kind kind, const Block* block, const void* given) noexcept
     for k in range(b.outer.count):
         for j in range(b.inner.count):
             p, q, i = source_at(&b, k, j), target_at(&b, k, j), 0
-            mask = mask_at(&task, q, size) if marks else NULL
-            while (is_simple or is_float_mean(kind)) and task.factors == NULL and i + lanes <= b.run:
+            mask = NULL
+            if marks and f.mask != NULL:
+                mask = mask_at(&f, q)
+            while is_simple and task.factors == NULL and i + lanes <= b.run:
                 v_store_low(q, result_of(&f, lanes_at(&f, p, &fields), NULL, &task), lanes * size)
                 if mask != NULL:
                     put_emptiness(f.empties, size_of(f.work), mask + i, lanes, True)
@@ -99,6 +97,7 @@ cdef void finish_wide(const Block* block, const void* given) noexcept nogil:
     cdef wide total, divisor, mean, rest, nodata = finish.empty_integer
     cdef const int64_t* lane
     cdef int64_t count
+    cdef bint is_empty
     cdef Py_ssize_t field = task.field_step // 8, i, j, k
     if finish.low == 0:
         nodata = <uint64_t>finish.empty_integer
@@ -117,11 +116,12 @@ cdef void finish_wide(const Block* block, const void* given) noexcept nogil:
                 if finish.avoids_empty and mean == nodata:
                     rest = total + (<wide>finish.after - nodata) * divisor
                     mean += -1 if mean == finish.high or (rest < 0 and mean != finish.low) else 1
-                if kind.gaps and count < finish.least_count:
+                is_empty = kind.gaps and count < finish.least_count
+                if is_empty:
                     mean = nodata
                     task.faults[0] |= NAN_FOR_INTEGER * (finish.empty != finish.empty)
                 if task.mask != NULL:
-                    mask_at(task, target_at(block, k, j), size_of(finish.result))[i] = count < finish.least_count
+                    task.mask[in_elements(target_at(block, k, j) - task.values, finish.result) + i] = is_empty
                 memcpy(target_at(block, k, j) + i * size_of(finish.result), &mean, size_of(finish.result))
 
 

@@ -19,6 +19,8 @@ ctypedef struct Finisher:
     vec center, padding, divisor, multiplier, scale, before, after, low, high
     vec flip, bias, nodata_key, least_count, empty, empty_integer, below, above
     vec refuses  # ones if an empty window is NaN
+    const char* values
+    char* mask
     # What `result_of` found:
     vec empties
     vec refused  # the lanes that would be NaN in an integer
@@ -62,6 +64,7 @@ cdef inline Finisher finisher(Kind kind, const FinishTask* task) noexcept nogil:
     f.lane = recipe.kind.lane if kind.lane == ANY_TYPE else kind.lane
     f.result = finish.result if kind.result == ANY_TYPE else kind.result
     f.fields = fields_to_finish(recipe) if kind.result == ANY_TYPE else kind.fields
+    f.values, f.mask = task.values, task.mask
     f.empties, f.refused, f.keyed, f.counts = v_zero(), v_zero(), False, False
     if f.ending == FROM_KEYS or kind.lane == ANY_TYPE:
         set_keys(&f, recipe)
@@ -69,7 +72,7 @@ cdef inline Finisher finisher(Kind kind, const FinishTask* task) noexcept nogil:
         set_gaps(&f, recipe, finish)
     if f.ending == FROM_KEYS:
         return f
-    f.divisor = number(task.divisor, f.work)
+    f.divisor = f.padding = number(task.divisor, f.work)
     if f.ending == INTEGER or f.ending == SMALL_MEAN or f.ending == CODE_MEAN:
         f.after = v_bits(<int64_t>finish.after, signed_type(size_of(f.work)))
         f.low = v_bits(finish.low, signed_type(size_of(f.work)))
@@ -164,13 +167,18 @@ cdef inline vec as_float(const Finisher* f, vec exact, vec empty) noexcept nogil
     return round_real(v_blend(empty, f.empty, exact, work), work, f.result)
 
 
+cdef inline vec off_nodata(const Finisher* f, vec integer, vec lower) noexcept nogil:
+    """`lower` says where the exact result is below nodata."""
+    cdef Type lane = signed_type(size_of(f.work))
+    return v_if_equal(integer, f.empty_integer, v_blend(lower, f.below, f.above, lane), integer, lane)
+
+
 cdef inline vec as_integer(Finisher* f, vec integer, vec lower, vec empty) noexcept nogil:
-    """From integers within the result's bounds. `lower` says where the exact result is below nodata."""
+    """From integers within the result's bounds."""
     cdef Type lane = signed_type(size_of(f.work))
     if f.avoids:
-        integer = v_if_equal(integer, f.empty_integer, v_blend(lower, f.below, f.above, lane), integer, lane)
-    if f.ending >= REAL:
-        f.refused = v_or(f.refused, v_and(empty, f.refuses))
+        integer = off_nodata(f, integer, lower)
+    f.refused = v_or(f.refused, v_and(empty, f.refuses))
     return v_shorten(v_blend(empty, f.empty_integer, integer, lane), size_of(lane), size_of(f.result))
 
 
@@ -210,18 +218,33 @@ cdef inline vec exact_sum(Finisher* f, vec v, vec empty, bint is_unsigned) noexc
 
 
 cdef inline vec counted_mean(Finisher* f, Cells cells) noexcept nogil:
-    """A SMALL_MEAN or a CODE_MEAN of the cells that are not missing."""
-    cdef Type lane = signed_type(size_of(f.work))
+    """Of the cells that are not missing. Integers are still to be narrowed."""
+    cdef Type lane = f.work if f.ending == MEAN else signed_type(size_of(f.work))
     cdef vec total = widen(cells.value, f.lane, lane), count = widen(cells.second, f.lane, lane), mean, lower = v_zero()
     cdef vec divisor = v_add(count, f.padding, lane)
+    f.empties = v_greater(f.least_count, count, lane)
+    if f.ending == MEAN:
+        return as_float(f, v_divide(total, divisor, lane) if f.divides else total, f.empties)
     if f.ending == SMALL_MEAN:
         mean = small_mean(total, small_multipliers(divisor), f.after)
     else:
         mean = code_mean(v_int32_to_float(total), code_multiplier(1, v_int32_to_float(divisor), F32), f.after, F32)
-    if f.avoids:
+    if unlikely(f.avoids):
         lower = v_greater(v_multiply(v_subtract(f.empty_integer, f.after, lane), divisor, lane), total, lane)
-    f.empties = v_greater(f.least_count, count, lane)
-    return as_integer(f, mean, lower, f.empties)
+        mean = off_nodata(f, mean, lower)
+    return v_blend(f.empties, f.empty_integer, mean, lane)
+
+
+cdef inline vec variance_from(Finisher* f, Cells sums, vec scale, vec reciprocal, bint divides) noexcept nogil:
+    """From sums about a pivot, with one division. `scale` is a power of two that keeps the count under 1."""
+    cdef vec weight = v_multiply(sums.second, scale, F64), v = v_multiply(v_multiply(sums.third, scale, F64), sums.third, F64)
+    v = v_max(v_zero(), v_subtract(v_multiply(sums.value, weight, F64), v, F64), F64)
+    if divides:
+        v = v_divide(v, v_multiply(weight, v_add(sums.second, f.divisor, F64), F64), F64)
+    else:
+        v = v_multiply(v, reciprocal, F64)
+    f.empties = v_greater(f.least_count, sums.second, F64)
+    return as_float(f, v_sqrt(v, F64) if f.square_root else v, f.empties)
 
 
 cdef inline vec result_of(Finisher* f, Cells cells, const char* factors, const FinishTask* task) noexcept nogil:
@@ -230,8 +253,9 @@ cdef inline vec result_of(Finisher* f, Cells cells, const char* factors, const F
     cdef vec divisor = f.divisor, multiplier = f.multiplier, empty = v_zero(), v
     if f.ending == FROM_KEYS:
         return from_keys(f, cells)
-    if f.fields > 1 and (f.ending == SMALL_MEAN or f.ending == CODE_MEAN):
-        return counted_mean(f, cells)
+    if f.fields > 1 and f.ending <= CODE_MEAN:
+        v = counted_mean(f, cells)
+        return v if f.ending == MEAN else v_shorten(v, size_of(work), size_of(f.result))
     if factors != NULL:
         divisor = v_multiply(divisor, v_load(factors), work)
         if f.ending == SMALL_MEAN:
@@ -270,5 +294,28 @@ cdef inline void put_emptiness(vec empty, int size, char* mask, int lanes, bint 
     put(mask, v_and(v_shorten(empty, size, 1), v_bits(1, U8)), lanes, VECTOR_BYTES // size, whole, NULL)
 
 
-cdef inline char* mask_at(const FinishTask* task, const char* result, int size) noexcept nogil:
-    return NULL if task.mask == NULL else task.mask + (result - task.values) // size
+cdef inline char* mask_at(const Finisher* f, const char* result) noexcept nogil:
+    return f.mask + in_elements(result - f.values, f.result)
+
+
+cdef inline Finisher finisher_within(const Reducer* r, int fields) noexcept nogil:
+    """For a reducing loop that finishes, in its own lanes."""
+    cdef Kind kind = r.kind
+    kind.source, kind.fields = kind.lane, fields
+    return finisher(kind, r.reading.finishing)
+
+
+cdef inline Finisher* with_constants(Finisher* f, const Reducer* r, int fields) noexcept nogil:
+    """Say them again, as compilers lose sight of them in a long loop."""
+    f.ending, f.lane, f.work, f.result, f.fields = r.kind.ending, r.kind.lane, r.kind.lane, r.kind.result, fields
+    return f
+
+
+cdef inline void put_result(
+    const Reducer* r, const Finisher* f, char* q, vec result, int lanes, bint whole
+) noexcept nogil:
+    """From such a loop, with its mask if there is one."""
+    cdef int size = size_of(f.result)
+    put(q, result, lanes * size, r.lanes * size, whole, NULL)
+    if r.kind.gaps and f.mask != NULL:
+        put_emptiness(f.empties, size_of(f.work), mask_at(f, q), lanes, whole)

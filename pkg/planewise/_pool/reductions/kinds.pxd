@@ -36,7 +36,7 @@ cdef enum Prepare:
 cdef enum Ending:
     AS_IS
     FROM_KEYS
-    MEAN  # of floats
+    MEAN  # or a sum, as a float
     ROOT_MEAN
     SMALL_MEAN  # of up to nine 8-bit cells, in 16-bit lanes
     CODE_MEAN  # of integers, by one multiplication
@@ -179,7 +179,7 @@ cdef inline bint sums_integers(const Kind* kind) noexcept nogil:
 
 cdef inline bint pivots(const Kind* kind) noexcept nogil:
     """Whether a variance starts as plain sums of its cells' distances from a pivot, which need no division."""
-    return kind.operator == MOMENTS and kind.prepare == WIDEN and not kind.gaps
+    return kind.operator == MOMENTS and kind.prepare == WIDEN
 
 
 cdef inline bint is_separable(Operator operator) noexcept nogil:

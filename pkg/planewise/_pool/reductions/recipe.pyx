@@ -137,6 +137,14 @@ cdef void plan_order_statistic(
             finish.ending, recipe.kind.quick = MIDPOINT, is_float(reduction.source)
 
 
+cdef void end_in_floats(const Kind* kind, Finish* finish) noexcept:
+    """Take a quicker epilogue, if a total has one."""
+    if is_float(finish.result) and kind.fields < 3 and finish.root == 1:
+        finish.ending = MEAN
+    elif is_float(finish.result) and kind.fields == 1 and finish.root == 2:
+        finish.ending = ROOT_MEAN
+
+
 cdef void plan_real_total(const Reduction* reduction, const Demand* demand, Recipe* recipe, Finish* finish) noexcept:
     cdef Kind* kind = &recipe.kind
     cdef Type source = reduction.source, result = reduction.result
@@ -156,8 +164,9 @@ cdef void plan_real_total(const Reduction* reduction, const Demand* demand, Reci
     elif kind.prepare == WIDEN and source == kind.lane and not kind.gaps:
         kind.prepare = READY
     finish_in(kind.lane, reduction, finish)
-    if kind.fields == 1 and is_float(result) and (finish.root == 1 or finish.root == 2):
-        finish.ending = ROOT_MEAN if finish.root == 2 else MEAN if finish.divides or result != kind.lane else AS_IS
+    end_in_floats(kind, finish)
+    if finish.ending == MEAN and not (finish.divides or kind.gaps) and result == kind.lane:
+        finish.ending = AS_IS
 
 
 cdef void plan_integer_total(
@@ -184,8 +193,7 @@ cdef void plan_integer_total(
         narrow = result == F32 and (scaled <= 2.0 ** 24 or (reduction.power == 2 and demand.divisor < 2.0 ** 24))
     narrow &= kind.lane != I64 and not (size == 2 and reduction.requantizes)
     finish_in(F32 if narrow else F64, reduction, finish)
-    if is_float(result) and kind.fields == 1:
-        finish.ending = ROOT_MEAN if finish.root == 2 else MEAN
+    end_in_floats(kind, finish)
     if is_float(result) or reduction.power:
         return
     if kind.prepare == SPLIT or (finish.divides and scaled >= 2.0 ** 51 and demand.divisor < 2.0 ** 53):

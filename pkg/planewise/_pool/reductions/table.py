@@ -2,7 +2,7 @@
 
 A module that includes a group has a `loop` function and a `loops` table. For each kind, the file calls that
 function with constants, which the C compiler makes into a loop of its own, and enters the loop in the table.
-The group "moments" calls `moments_loop` instead. These lists therefore set the build's time and the wheel's size.
+The groups of moments call `moments_loop` instead. These lists therefore set the build's time and the wheel's size.
 
 usage: table.py FOLDER
 """
@@ -57,6 +57,8 @@ HALF_KEYS = reading("F16:I16", "ORDER_KEY", "MAX") + reading("F16:I16", "ORDER_K
 FLOAT_ARGMAX = ending(reading("F32:I32", "RANK", "ARGMAX", 2), "FROM_KEYS")
 INTEGER_MEDIANS = reading("U8:I8 U16:I16 I16:I16", "RANK", "MEDIAN")
 FLOAT_MEDIANS = reading("F32:I32 F64:I64", "RANK", "MEDIAN")
+LABELS = "U8:I8 I8:I8 U16:I16 I16:I16 U32:I32 I32:I32 U64:I64 I64:I64"
+MOMENTS, MOMENTS_WITH_GAPS = (reading("F32:F64 F64:F64", "WIDEN", "MOMENTS", 3, gaps) for gaps in (False, True))
 
 COMMONEST_LANES = [
     *ready("U8 I8 I16 F32", "MAX"),
@@ -106,7 +108,7 @@ GROUPS = {
         *reading("U8:I32 I8:I32 U16:F32 I16:F32 F16:F32 BF16:F32 F64:F64", "SQUARE"),
         *(kind for operator in ("MAX", "MIN") for kind in reading("F32:I32 F64:I64", "ORDER_KEY", operator)),
         *reading("U8:I32 I8:I32 U16:I32 I16:I32 F16:I32 BF16:I32 F32:I32 F64:I64", "RANK", "ARGMAX", 2),
-        *reading("U16:I32 I16:I32 F16:F32 BF16:F32", "WIDEN", "SUM", 2, gaps=True),
+        *reading("F16:F32 BF16:F32", "WIDEN", "SUM", 2, gaps=True),
     ],
     # Where cells may be missing.
     "gaps": [
@@ -116,12 +118,12 @@ GROUPS = {
     ],
     "wide_gaps": [
         *reading("U8:I32 U16:I64 I16:I64", "WIDEN", gaps=True),
-        *reading("U8:I32", "WIDEN", "SUM", 2, gaps=True),
+        *reading("U8:I32 U16:I32 I16:I32", "WIDEN", "SUM", 2, gaps=True),
     ],
     "fused_gaps": only_if(
         "SPECIALIZES",
         ending(reading("U8:I16", "WIDEN", gaps=True), "SMALL_MEAN")
-        + ending(reading("F32:F32", "WIDEN", "SUM", 2, gaps=True), "REAL"),
+        + ending(reading("F32:F32", "WIDEN", "SUM", 2, gaps=True), "MEAN"),
     ),
     # Whatever else a source needs is done as it is copied to lanes.
     "conversions": [
@@ -129,10 +131,12 @@ GROUPS = {
         *reading("F32:F64 F64:F64", "POWER"),
         *reading("F16:F32", "WIDEN"),
         *reading("U8:I8 U16:I16 I16:I16 U32:I32 I32:I32 U64:I64 I64:I64 F32:I32 F64:I64", "RANK", "MEDIAN"),
+        *reading("U8:I8 U16:I16 I16:I16 F32:I32 F64:I64", "RANK", "MEDIAN", 2, gaps=True),
     ],
     "epilogues": [
         *epilogues("MEAN", "F32:F32:F32 F32:F32:F16 F32:F32:BF16 F64:F64:F64 I16:F32:F32 I32:F32:F32 I64:F64:F64"),
         *epilogues("MEAN", "I32:F64:F32 I64:F64:F32"),
+        *epilogues("MEAN", "I16:F32:F32 I32:F32:F32 F32:F32:F32 F32:F32:F16 F64:F64:F64", 2),
         *epilogues("ROOT_MEAN", "F32:F32:F32 F32:F32:F16 F32:F32:BF16 F64:F64:F64 I32:F32:F32"),
         *epilogues("SMALL_MEAN", "I16:I16:U8"),
         *epilogues("SMALL_MEAN", "I16:I16:U8", 2),
@@ -141,9 +145,10 @@ GROUPS = {
         # All that can occur, as no general loop takes their reciprocal factors.
         *epilogues("CODE_MEAN", "I16:F64:U8 I32:F64:U8 I64:F64:U8 I32:F64:U16 I64:F64:U16 I64:F64:U32"),
         *epilogues("REAL", "I16:F32:U8 I32:F32:U8 I32:F32:U16 I32:F64:U16 F64:F64:F32 F64:F64:F64"),
-        *epilogues("REAL", "I16:F32:U8 I16:F32:F32 I32:F32:U16 I32:F32:F32 F32:F32:F32 F32:F32:F16 F64:F64:F64", 2),
+        *epilogues("REAL", "I16:F32:U8 I32:F32:U16", 2),
         *epilogues("REAL", "F64:F64:F32 F64:F64:F64", 3),
         *epilogues("INTEGER", "I16:I64:U64 I32:I64:U64"),
+        *epilogues("INTEGER", "I16:I64:U64 I32:I64:U64", 2),
         *epilogues("FROM_KEYS", "I8:I8:U8 I16:I16:U16 I16:I16:F16 I32:I32:F32 I64:I64:F64 I64:I64:U64"),
         *epilogues("FROM_KEYS", "I32:I32:F32 I32:I32:U8 I32:I32:U16 I32:I32:F16", 2),
         *epilogues("FROM_KEYS", "I8:I8:ANY_TYPE I16:I16:ANY_TYPE I32:I32:ANY_TYPE I64:I64:ANY_TYPE"),
@@ -158,21 +163,25 @@ GROUPS = {
     ],
     "overviews": [*reading("U8:I16 U16:I32 I16:I32", "WIDEN"), *ready("F32", "SUM"), *ready("U8", "MAX", "MIN")],
     "widest_sums": reading("U16:I64 I16:I64", "WIDEN"),
-    "moments": reading("F32:F64 F64:F64", "WIDEN", "MOMENTS", 3),
+    "moments": [*MOMENTS, *ending(MOMENTS, "REAL")],
+    "short_moments": [
+        *(kind for gaps in (False, True) for kind in reading("U8:F64 U16:F64 I16:F64", "WIDEN", "MOMENTS", 3, gaps)),
+        *MOMENTS_WITH_GAPS,
+        *only_if("SPECIALIZES", ending(MOMENTS_WITH_GAPS, "REAL")),
+    ],
     "searches": reading("U8:I32 I8:I32 U16:I32 I16:I32 F32:I32 F64:I64", "RANK", "ARGMAX", 2),
     "keys": ready("I8 I16 I32 I64", "MEDIAN", "MODE"),
+    "median_keys": ready("I8 I16 I32 I64", "MEDIAN"),
     "medians": [
         *ending(INTEGER_MEDIANS + FLOAT_MEDIANS, "MIDPOINT"),
         *ending(INTEGER_MEDIANS, "MIDPOINT", "F32"),
         *only_if("SPECIALIZES and not MAX_KEEPS_NAN", ending(FLOAT_MEDIANS, "MIDPOINT"), quick=True),
     ],
-    "modes": ending(
-        reading("U8:I8 I8:I8 U16:I16 I16:I16 U32:I32 I32:I32 U64:I64 I64:I64", "RANK", "MODE"), "FROM_KEYS"
-    ),
+    "modes": ending(reading(LABELS, "RANK", "MODE") + reading(LABELS, "RANK", "MODE", 2, gaps=True), "FROM_KEYS"),
 }
 
 
-OWN_LOOPS = ("epilogues", "keys", "medians", "modes")  # these take a Kind, and the others a Reducer
+OWN_LOOPS = ("epilogues", "keys", "median_keys", "medians", "modes")  # these take a Kind, and the others a Reducer
 
 PREPARE = """
 cdef Cells {name}_prepare(
@@ -207,7 +216,7 @@ if {needs}:
 
 
 def source_of(group: str, name: str, kind: Kind) -> str:
-    prepares, finishes = kind.prepare != "READY", kind.ending != "AS_IS" and not kind.gaps
+    prepares, finishes = kind.prepare != "READY", kind.ending != "AS_IS" and not (kind.gaps or kind.fields == 3)
     template = OWN if group in OWN_LOOPS else PREPARE * prepares + FINISH * finishes + REDUCE
     return (template + ENTER).format(
         name=name,
@@ -215,7 +224,7 @@ def source_of(group: str, name: str, kind: Kind) -> str:
         prepare=f"{name}_prepare" if prepares else "NULL",
         finish=f"{name}_finish" if finishes else "NULL",
         common=not group.startswith("rare") and kind.source != "ANY_TYPE",
-        loop="moments_loop" if group == "moments" else "loop",
+        loop="moments_loop" if group.endswith("moments") else "loop",
         needs=kind.needs,
     )
 
