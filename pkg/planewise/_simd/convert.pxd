@@ -72,3 +72,11 @@ cdef inline vec midpoint(vec a, vec b, Type real) noexcept nogil:
     cdef vec half = v_real(0.5, real), mean = v_multiply(v_add(a, b, real), half, real)
     cdef vec halves = v_add(v_multiply(a, half, real), v_multiply(b, half, real), real)
     return v_if_greater(magnitude(mean, real), v_real(1e37, real), halves, mean, real)
+
+
+cdef inline vec key_midpoint(vec a, vec b, vec zero, Type lane) noexcept nogil:
+    """Of signed integers of 8 or 16 bits, with ties away from `zero`."""
+    cdef vec differ = v_xor(a, b), sign = v_bits(sign_bit(lane), lane)
+    cdef vec half = v_and_not(v_shift_right(differ, 1, U16), sign)
+    cdef vec above = v_xor(v_subtract(v_or(v_xor(a, sign), v_xor(b, sign)), half, lane), sign)
+    return v_subtract(above, v_and_not(v_and(differ, v_bits(1, lane)), v_greater(above, zero, lane)), lane)

@@ -13,6 +13,14 @@ cdef enum:
     CORE_SHARE = 32  # a window is at most so many cores
 
 
+# What finishing takes.
+ctypedef struct Ends:
+    Finisher* finisher
+    vec scale
+    vec reciprocal  # of a whole window's divisor
+    char* waiting  # the results of the sums that the last set left; or NULL
+
+
 cdef inline Py_ssize_t windows_in_set(Py_ssize_t span) noexcept nogil:
     cdef Py_ssize_t most = max(min(span - span // CORE_SHARE - 1, span // 2 + 512), 1)
     return most & -(VECTOR_BYTES // 8) or most
@@ -54,21 +62,35 @@ cdef inline vec real_cells(const Task* task, Py_ssize_t first) noexcept nogil:
     return v_max_quick(v_subtract(stops, v_max_quick(firsts, v_zero(), F64), F64), v_zero(), F64)
 
 
+cdef inline Cells load_sums(const Task* task, Py_ssize_t i) noexcept nogil:
+    return Cells(v_load(task.sums + 16 * i), all_of(task.span), v_load(task.sums + 16 * i + VECTOR_BYTES))
+
+
+cdef inline void store_sums(const Task* task, Py_ssize_t i, Cells sums) noexcept nogil:
+    v_store(task.sums + 16 * i, sums.value)
+    v_store(task.sums + 16 * i + VECTOR_BYTES, sums.third)
+
+
+cdef inline void finish_waiting(const Reducer* r, const Task* task, const Ends* ends, Py_ssize_t i) noexcept nogil:
+    cdef vec result = variance_from(ends.finisher, load_sums(task, i), ends.scale, ends.reciprocal, False)
+    put_result(r, ends.finisher, ends.waiting + i * size_of(r.kind.result), result, r.lanes, True)
+
+
 cdef inline void scan_moments(
-    const Reducer* r, Finisher* f, const Task* task, const Tables* tables, const char* row, char* q, Py_ssize_t start,
-    Py_ssize_t outputs, vec scale, vec reciprocal, bint inner
+    const Reducer* r, const Task* task, const Tables* tables, const Ends* ends, const char* row, char* q,
+    Py_ssize_t start, Py_ssize_t outputs, bint inner
 ) noexcept nogil:
-    """An `inner` set is whole vectors of whole windows, whose divisor has this `reciprocal`."""
+    """An `inner` set is whole vectors of whole windows. Its sums wait for the next one, whose scan hides the roots."""
     cdef Py_ssize_t shared = start + outputs, later = start + task.span - 1, i = (outputs - 1) // r.lanes * r.lanes
     cdef Py_ssize_t ahead = min(max(outputs * 8, 1024), 8192)  # the hardware does not foresee a backward scan
     cdef Cells cells = about_core(r, task, row, Range(max(shared, 0), min(later, task.cells)))
     cdef Carry carry = Carry(start_running(r), cells, 0)
     cdef Range real = Range(0, min(shared, task.cells))
-    cdef Cells tail = same(v_zero())
     while i >= 0:
         cells = scanned(r, &tables[0], &carry, cells_of_set(r, task, row, start + i, real, inner), True)
-        v_store(task.tails + 16 * i, cells.value)
-        v_store(task.tails + 16 * i + VECTOR_BYTES, cells.third)
+        if inner and ends.waiting != NULL:
+            finish_waiting(r, task, ends, i)
+        store_sums(task, i, cells)
         i -= r.lanes
     real, carry.recent, i = Range(max(shared, 0), task.cells), nothing(r), 0
     while i < outputs:
@@ -76,26 +98,29 @@ cdef inline void scan_moments(
         if PREFETCHES:
             v_prefetch(q + ahead)
             v_prefetch(row + (later + i) * size_of(r.kind.source) + ahead)
-        tail.value, tail.third = v_load(task.tails + 16 * i), v_load(task.tails + 16 * i + VECTOR_BYTES)
-        cells = combine(r, cells, tail)
-        cells.second = all_of(task.span) if inner else real_cells(task, start + i)  # counts need no scan
-        if r.kind.ending == AS_IS:
+        cells = combine(r, cells, load_sums(task, i))
+        cells.second = real_cells(task, start + i)  # counts need no scan
+        if inner:
+            store_sums(task, i, cells)
+        elif r.kind.ending == AS_IS:
             put_lanes(r, q, as_moments(r, cells), outputs - i)
         else:
             put_result(
-                r, f, q, variance_from(f, cells, scale, reciprocal, not inner), min(outputs - i, r.lanes),
-                inner or outputs - i >= r.lanes,
+                r, ends.finisher, q, variance_from(ends.finisher, cells, ends.scale, v_zero(), True),
+                min(outputs - i, r.lanes), outputs - i >= r.lanes,
             )
         q, i = q + r.lanes * size_of(r.kind.result), i + r.lanes
 
 
 cdef inline void moments_loop(Reducer r, bint common, const Block* block, const void* given) noexcept nogil:
     cdef Task task = (<const Task*>given)[0]
-    cdef Py_ssize_t most = windows_in_set(task.span), first, start, outputs, j, k
+    cdef Py_ssize_t most = windows_in_set(task.span), first, start, outputs, i, j, k
     cdef double scale = 1.0 / (1LL << ceil_log2(task.span))
-    cdef vec reciprocal = all_of(1 / (task.span * scale * (task.span + r.reading.finishing.divisor)))
+    cdef double divisor = task.span * scale * (task.span + r.reading.finishing.divisor)
+    cdef bint has_inner_sets = r.kind.ending != AS_IS and most % r.lanes == 0
     cdef Tables tables[2]
     cdef Finisher f
+    cdef Ends ends = Ends(&f, all_of(scale), all_of(1 / divisor), NULL)
     cdef const char* row
     cdef char* q
     if r.kind.ending != AS_IS:
@@ -106,8 +131,12 @@ cdef inline void moments_loop(Reducer r, bint common, const Block* block, const 
             row, q, first = source_at(block, k, j), target_at(block, k, j), 0
             while first < task.outputs:
                 start, outputs = task.start + first, min(most, task.outputs - first)
-                if r.kind.ending != AS_IS and outputs % r.lanes == 0 <= start <= task.cells - task.span - outputs:
-                    scan_moments(&r, &f, &task, tables, row, q, start, outputs, all_of(scale), reciprocal, True)
-                else:
-                    scan_moments(&r, &f, &task, tables, row, q, start, outputs, all_of(scale), reciprocal, False)
+                if has_inner_sets and first + most < task.outputs and 0 <= start <= task.cells - task.span - most:
+                    scan_moments(&r, &task, tables, &ends, row, q, start, most, True)
+                    ends.waiting = q
+                else:  # as the last set always is
+                    for i in range(most // r.lanes if has_inner_sets and ends.waiting != NULL else 0):
+                        finish_waiting(&r, &task, &ends, i * r.lanes)
+                    ends.waiting = NULL
+                    scan_moments(&r, &task, tables, &ends, row, q, start, outputs, False)
                 first, q = first + most, q + most * size_of(r.kind.result)

@@ -113,8 +113,8 @@ cdef void run(Context* context, const Pass* step, const Box* box) noexcept nogil
     task.start, task.period = (start + skipped * w.dilation) * channels * (taps > 0), w.dilation * channels
     task.span = max(taps, 1) * task.period
     if box.reads_elements and pivots(&context.chain.elements.kind):
-        task.tails = claim(context.worker.arena, 16 * min(windows_in_set(task.span), windows) + 2 * VECTOR_BYTES)
-        if task.tails == NULL:
+        task.sums = claim(context.worker.arena, 16 * min(windows_in_set(task.span), windows) + 2 * VECTOR_BYTES)
+        if task.sums == NULL:
             return
     build_nest(&nest, every.dims, WIDTH, 0, 0)
     run_loop(context, &nest, step.loop, &task, &every, 2 * (task.cells + task.outputs))

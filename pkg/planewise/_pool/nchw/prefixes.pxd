@@ -21,7 +21,7 @@ ctypedef struct Task:
     Py_ssize_t start  # of the first window
     Py_ssize_t period  # from a cell of a window to its next
     Py_ssize_t span  # the period times the kernel
-    char* tails  # room for a variance's backward scan
+    char* sums  # room for those of a set of variances
 
 
 # Permutations, for one direction.

@@ -30,36 +30,29 @@ cdef inline void fill_alternately(char* cells, Py_ssize_t size, Type type) noexc
         v_store(cells + i * VECTOR_BYTES, pattern)
 
 
-cdef inline vec integer_midpoint(vec a, vec b, Type type) noexcept nogil:
-    """Of U8, U16 or I16, with ties away from zero."""
-    cdef vec differ = v_xor(a, b), half = v_shift_right(differ, 1, I16 if type == I16 else U16)
-    cdef vec mean = v_subtract(v_or(a, b), v_and(half, v_bits(127, U8)) if type == U8 else half, type)  # rounded up
-    if type == I16:
-        mean = v_subtract(mean, v_and_not(v_and(differ, v_bits(1, I16)), v_greater(mean, v_zero(), I16)), I16)
-    return mean
-
-
-cdef inline void halve_sums(char* medians, Py_ssize_t size, Type type) noexcept nogil:
+cdef inline void halve_sums(char* medians, Py_ssize_t count, Type lane, vec flip) noexcept nogil:
+    cdef Py_ssize_t size = count * size_of(lane)
     cdef char* stop = medians + size
     cdef vec a, b
     while medians < stop:
         a, b = v_load(medians), v_load(medians + size)
-        v_store(medians, midpoint(a, b, type) if is_float(type) else integer_midpoint(a, b, type))
+        if is_float(lane):
+            v_store(medians, midpoint(a, b, lane))
+        else:
+            v_store(medians, v_xor(key_midpoint(v_xor(a, flip), v_xor(b, flip), flip, lane), flip))
         medians += VECTOR_BYTES
 
 
 cdef inline void take_midpoints(char* medians, Py_ssize_t count, Type type) noexcept nogil:
     """Of each of some medians and the one that is `count` further on."""
     if type == U8:
-        halve_sums(medians, count, U8)
-    elif type == U16:
-        halve_sums(medians, 2 * count, U16)
-    elif type == I16:
-        halve_sums(medians, 2 * count, I16)
+        halve_sums(medians, count, I8, v_bits(sign_bit(I8), I8))
+    elif size_of(type) == 2:
+        halve_sums(medians, count, I16, v_bits(sign_bit(I16) * (type == U16), I16))
     elif type == F32:
-        halve_sums(medians, 4 * count, F32)
+        halve_sums(medians, count, F32, v_zero())
     else:
-        halve_sums(medians, 8 * count, F64)
+        halve_sums(medians, count, F64, v_zero())
 
 
 cdef inline void run_staged(

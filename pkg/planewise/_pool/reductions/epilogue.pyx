@@ -74,6 +74,8 @@ cdef inline void loop(Kind kind, const Block* block, const void* given) noexcept
                 )
                 if kind.result != ANY_TYPE and likely(i + lanes <= b.run):
                     v_store_low(q, v, lanes * size)
+                elif kind.result == ANY_TYPE and (b.run - i) * size >= VECTOR_BYTES:  # the rest is written again
+                    v_store(q, v)
                 else:
                     count = min(b.run - i, lanes)
                     v_store_part(q, v, count * size, lanes * size, NULL)

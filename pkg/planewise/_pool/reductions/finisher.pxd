@@ -66,11 +66,11 @@ cdef inline Finisher finisher(Kind kind, const FinishTask* task) noexcept nogil:
     f.fields = fields_to_finish(recipe) if kind.result == ANY_TYPE else kind.fields
     f.values, f.mask = task.values, task.mask
     f.empties, f.refused, f.keyed, f.counts = v_zero(), v_zero(), False, False
-    if f.ending == FROM_KEYS or kind.lane == ANY_TYPE:
+    if f.ending == FROM_KEYS or f.ending == MIDPOINT or kind.lane == ANY_TYPE:
         set_keys(&f, recipe)
     if f.ending == FROM_KEYS or f.ending >= REAL or f.fields > 1:
         set_gaps(&f, recipe, finish)
-    if f.ending == FROM_KEYS:
+    if f.ending == FROM_KEYS or f.ending == MIDPOINT:
         return f
     f.divisor = f.padding = number(task.divisor, f.work)
     if f.ending == INTEGER or f.ending == SMALL_MEAN or f.ending == CODE_MEAN:
@@ -235,9 +235,27 @@ cdef inline vec counted_mean(Finisher* f, Cells cells) noexcept nogil:
     return v_blend(f.empties, f.empty_integer, mean, lane)
 
 
+cdef inline vec median_from(Finisher* f, Cells cells) noexcept nogil:
+    cdef Type lane = f.lane, work = f.work
+    cdef vec low = cells.value, high = cells.third, mean, excess
+    if f.counts:
+        f.empties = v_greater(f.least_count, widen(cells.second, lane, work), work)
+    if size_of(lane) >= 4:
+        return as_float(f, midpoint(decoded(f, low, True), decoded(f, high, True), work), f.empties)
+    if is_float(work):
+        mean = v_multiply(v_add(widen(low, lane, work), widen(high, lane, work), work), v_real(0.5, work), work)
+        return as_float(f, v_subtract(mean, widen(f.flip, lane, work), work), f.empties)
+    mean = key_midpoint(low, high, f.flip, lane)
+    excess, mean = v_subtract(v_subtract(mean, low, lane), v_subtract(high, mean, lane), lane), v_xor(mean, f.flip)
+    if f.avoids:
+        mean = off_nodata(f, mean, v_greater(excess, v_zero(), lane))
+    return v_blend(f.empties, f.empty_integer, mean, lane)
+
+
 cdef inline vec variance_from(Finisher* f, Cells sums, vec scale, vec reciprocal, bint divides) noexcept nogil:
     """From sums about a pivot, with one division. `scale` is a power of two that keeps the count under 1."""
-    cdef vec weight = v_multiply(sums.second, scale, F64), v = v_multiply(v_multiply(sums.third, scale, F64), sums.third, F64)
+    cdef vec weight = v_multiply(sums.second, scale, F64)
+    cdef vec v = v_multiply(v_multiply(sums.third, scale, F64), sums.third, F64)
     v = v_max(v_zero(), v_subtract(v_multiply(sums.value, weight, F64), v, F64), F64)
     if divides:
         v = v_divide(v, v_multiply(weight, v_add(sums.second, f.divisor, F64), F64), F64)
@@ -253,6 +271,8 @@ cdef inline vec result_of(Finisher* f, Cells cells, const char* factors, const F
     cdef vec divisor = f.divisor, multiplier = f.multiplier, empty = v_zero(), v
     if f.ending == FROM_KEYS:
         return from_keys(f, cells)
+    if f.ending == MIDPOINT:
+        return median_from(f, cells)
     if f.fields > 1 and f.ending <= CODE_MEAN:
         v = counted_mean(f, cells)
         return v if f.ending == MEAN else v_shorten(v, size_of(work), size_of(f.result))

@@ -117,6 +117,13 @@ cdef void plan_extremum(const Reduction* reduction, const Demand* demand, Recipe
         finish.avoids_empty = False
 
 
+cdef bint has_midpoints(const Reduction* reduction, bint gaps, const Finish* finish) noexcept:
+    cdef Type source = reduction.source, result = reduction.result
+    if source > I16:
+        return source == result and source >= F32
+    return result == F32 or (result == source and not (finish.half_even or (gaps and finish.empty != finish.empty)))
+
+
 cdef void plan_order_statistic(
     const Reduction* reduction, const Demand* demand, Recipe* recipe, Finish* finish
 ) noexcept:
@@ -133,8 +140,9 @@ cdef void plan_order_statistic(
         finish_in(
             F32 if narrow and (reduction.result == F32 or size_of(reduction.result) <= 2) else F64, reduction, finish
         )
-        if not (finish.half_even or recipe.kind.gaps):
-            finish.ending, recipe.kind.quick = MIDPOINT, is_float(reduction.source)
+        if size == size_of(reduction.source) and has_midpoints(reduction, recipe.kind.gaps, finish):
+            finish.ending, recipe.kind.quick = MIDPOINT, is_float(reduction.source) and not recipe.kind.gaps
+            finish.work = reduction.result if is_float(reduction.result) else recipe.kind.lane
 
 
 cdef void end_in_floats(const Kind* kind, Finish* finish) noexcept:

@@ -147,6 +147,7 @@ GROUPS = {
         *epilogues("REAL", "I16:F32:U8 I32:F32:U8 I32:F32:U16 I32:F64:U16 F64:F64:F32 F64:F64:F64"),
         *epilogues("REAL", "I16:F32:U8 I32:F32:U16", 2),
         *epilogues("REAL", "F64:F64:F32 F64:F64:F64", 3),
+        *epilogues("MIDPOINT", "I8:I8:U8 I16:I16:U16 I8:F32:F32 I16:F32:F32 I32:F32:F32 I64:F64:F64", 3),
         *epilogues("INTEGER", "I16:I64:U64 I32:I64:U64"),
         *epilogues("INTEGER", "I16:I64:U64 I32:I64:U64", 2),
         *epilogues("FROM_KEYS", "I8:I8:U8 I16:I16:U16 I16:I16:F16 I32:I32:F32 I64:I64:F64 I64:I64:U64"),
