@@ -72,7 +72,7 @@ cdef inline void store_sums(const Task* task, Py_ssize_t i, Cells sums) noexcept
 
 
 cdef inline void finish_waiting(const Reducer* r, const Task* task, const Ends* ends, Py_ssize_t i) noexcept nogil:
-    cdef vec result = variance_from(ends.finisher, load_sums(task, i), ends.scale, ends.reciprocal, False)
+    cdef vec result = variance_from(with_constants(ends.finisher, r, 3), load_sums(task, i), ends.scale, &ends.reciprocal)
     put_result(r, ends.finisher, ends.waiting + i * size_of(r.kind.result), result, r.lanes, True)
 
 
@@ -106,7 +106,7 @@ cdef inline void scan_moments(
             put_lanes(r, q, as_moments(r, cells), outputs - i)
         else:
             put_result(
-                r, ends.finisher, q, variance_from(ends.finisher, cells, ends.scale, v_zero(), True),
+                r, ends.finisher, q, variance_from(ends.finisher, cells, ends.scale, NULL),
                 min(outputs - i, r.lanes), outputs - i >= r.lanes,
             )
         q, i = q + r.lanes * size_of(r.kind.result), i + r.lanes
@@ -117,7 +117,7 @@ cdef inline void moments_loop(Reducer r, bint common, const Block* block, const 
     cdef Py_ssize_t most = windows_in_set(task.span), first, start, outputs, i, j, k
     cdef double scale = 1.0 / (1LL << ceil_log2(task.span))
     cdef double divisor = task.span * scale * (task.span + r.reading.finishing.divisor)
-    cdef bint has_inner_sets = r.kind.ending != AS_IS and most % r.lanes == 0
+    cdef bint has_inner_sets = r.kind.ending != AS_IS and most % r.lanes == 0 and divisor > 0
     cdef Tables tables[2]
     cdef Finisher f
     cdef Ends ends = Ends(&f, all_of(scale), all_of(1 / divisor), NULL)

@@ -240,7 +240,7 @@ cdef inline void fold_moments(
     if r.kind.ending == AS_IS:
         emit(r, &e, q, as_moments(r, sums), v_zero(), lanes, whole, NULL)
     else:
-        put_result(r, f, q, variance_from(f, sums, all_of(1.0 / MOST_TAPS), v_zero(), True), lanes, whole)
+        put_result(r, f, q, variance_from(f, sums, all_of(1.0 / MOST_TAPS), NULL), lanes, whole)
 
 
 cdef inline void moments_loop(Reducer r, bint common, const Block* block, const void* given) noexcept nogil:

@@ -91,7 +91,7 @@ cdef inline Finisher finisher(Kind kind, const FinishTask* task) noexcept nogil:
     f.divides |= finish.divides and (f.ending == REAL or not is_float(f.lane)) and task.divisor % 3 == 0
     f.multiplier = v_real(1 / task.divisor if finish.divides and not f.divides else 1, f.work)
     if f.ending == REAL:
-        f.square_root, f.other_root = finish.root == 2, f.work == F64 and finish.root != 1 and finish.root != 2
+        f.square_root, f.other_root = finish.square_root, f.work == F64 and finish.root != 1 and finish.root != 2
         if f.other_root:
             f.exponent = exponent_of(finish.root, True, size_of(f.result) < 8)
         f.scales, f.half_even = finish.scale != 1 or finish.before != 0, finish.half_even
@@ -252,16 +252,19 @@ cdef inline vec median_from(Finisher* f, Cells cells) noexcept nogil:
     return v_blend(f.empties, f.empty_integer, mean, lane)
 
 
-cdef inline vec variance_from(Finisher* f, Cells sums, vec scale, vec reciprocal, bint divides) noexcept nogil:
-    """From sums about a pivot, with one division. `scale` is a power of two that keeps the count under 1."""
+cdef inline vec variance_from(Finisher* f, Cells sums, vec scale, const vec* reciprocal) noexcept nogil:
+    """From sums about a pivot, with one division. `scale` is a power of two that keeps the count under 1.
+
+    A `reciprocal` of the divisor promises that no window is empty.
+    """
     cdef vec weight = v_multiply(sums.second, scale, F64)
     cdef vec v = v_multiply(v_multiply(sums.third, scale, F64), sums.third, F64)
     v = v_max(v_zero(), v_subtract(v_multiply(sums.value, weight, F64), v, F64), F64)
-    if divides:
+    if reciprocal == NULL:
         v = v_divide(v, v_multiply(weight, v_add(sums.second, f.divisor, F64), F64), F64)
+        f.empties = v_greater(f.least_count, sums.second, F64)
     else:
-        v = v_multiply(v, reciprocal, F64)
-    f.empties = v_greater(f.least_count, sums.second, F64)
+        v, f.empties = v_multiply(v, reciprocal[0], F64), v_zero()
     return as_float(f, v_sqrt(v, F64) if f.square_root else v, f.empties)
 
 
@@ -328,6 +331,7 @@ cdef inline Finisher finisher_within(const Reducer* r, int fields) noexcept nogi
 cdef inline Finisher* with_constants(Finisher* f, const Reducer* r, int fields) noexcept nogil:
     """Say them again, as compilers lose sight of them in a long loop."""
     f.ending, f.lane, f.work, f.result, f.fields = r.kind.ending, r.kind.lane, r.kind.lane, r.kind.result, fields
+    f.avoids &= r.kind.gaps
     return f
 
 

@@ -82,6 +82,7 @@ ctypedef struct Finish:
     bint divides
     double center
     double root  # the p of a norm, or 1
+    bint square_root
     double scale
     double before
     double after

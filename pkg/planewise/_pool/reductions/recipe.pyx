@@ -295,4 +295,4 @@ cdef void plan_arithmetic(const Reduction* reduction, const Demand* demand, Reci
         finish.root, finish.least_count = reduction.power, max(finish.least_count, reduction.ddof + 1.0)
     else:
         plan_total(reduction, demand, recipe, finish)
-    recipe.nodata = nodata_in(reduction, recipe.kind.lane)
+    recipe.nodata, finish.square_root = nodata_in(reduction, recipe.kind.lane), finish.root == 2
