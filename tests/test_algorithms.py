@@ -163,13 +163,25 @@ def test_selection_over_every_kind_of_edge(kernel, dtype, prefer):
     prefer("selection network")
     for seed in range(len(cases.seeds(16)) + 4):
         rng = np.random.default_rng([seed, kernel, 560])
-        height, width = cases.pick(rng, [(kernel, 70), (6, kernel), (7, 133), (21, 17), (36, 69)])
+        height, width = cases.pick(rng, [(kernel, 70), (6, kernel), (7, 133), (21, 17), (36, 69), (61, 66)])
         layout, shape = cases.pick(rng, [("CHW", (2, height, width)), ("HWC", (height, min(width, 25), 3))])
         padding = [tuple(map(int, rng.integers(0, kernel // 2 + 1, 2))) for _ in "HW"]
         options = {"layout": layout, "kernel_size": kernel, "stride": 1, "padding": cases.pick(rng, ["same", padding])}
         options["dtype"] = cases.pick(rng, [dtype, None])
         x = cases.values(rng, shape, dtype)
         assert runs("selection network", "median_pool", x, options, rng, ("dense", "crop", "swapped"))
+
+
+@pytest.mark.parametrize("dtype", ["uint8", "uint16", "int16", "float32", "float64"])
+def test_medians_whose_result_lies_as_their_source_does_within_pages(dtype):
+    """Such rows are stored late. These are also enough for more than one slab."""
+    shape, size = (101, 4096 // np.dtype(dtype).itemsize), 101 * 4096
+    memory = np.zeros(2 * size + 64, np.uint8)
+    x, out = (memory[start : start + size].view(dtype).reshape(shape) for start in (0, size + 16))
+    x[...] = np.random.default_rng(561).integers(0, 100, shape) * 2
+    padded = np.pad(x.astype(float), 1, constant_values=np.nan)
+    expected = np.nanmedian(np.lib.stride_tricks.sliding_window_view(padded, (3, 3)), (2, 3))
+    np.testing.assert_array_equal(pw.median_pool(x, 3, 1, "same", dtype=dtype, out=out), expected)
 
 
 @pytest.mark.usefixtures("tile_sizes")
@@ -259,11 +271,12 @@ def test_moving_sums_that_resume_and_outgrow_32_bits(dtype, prefer):
 def test_long_variances_across_steps_and_spikes(dtype, prefer):
     prefer("van Herk lane scan")
     rng = np.random.default_rng(1200)
-    for kernel in (8, 17, 64, 201, 700):
+    for kernel in (8, 9, 17, 33, 64, 201, 700):
         x = 288 + 0.05 * rng.standard_normal(900) + 1e6 * (np.arange(900) > 500) + 1e9 * (rng.random(900) < 0.003)
         x[rng.integers(900)] = cases.pick(rng, [np.nan, np.inf, 0])
         options = {"layout": "W", "kernel_size": kernel, "stride": 1, "padding": cases.pick(rng, ["same", kernel - 1])}
-        assert runs("van Herk lane scan", "var_pool", x.astype(dtype), options, rng)
+        options["ddof"], function = int(rng.integers(2)), cases.pick(rng, ["var_pool", "std_pool"])
+        assert runs("van Herk lane scan", function, x.astype(dtype), options, rng)
 
 
 @pytest.mark.parametrize("dtype", cases.FIRST_CLASS, ids=str)
@@ -274,6 +287,32 @@ def test_long_windows_that_an_edge_makes_short(function, dtype, prefer):
     options = {"layout": "WC", "kernel_size": 21, "padding": 10}
     options |= {"return_indices": True} if function == "max_pool" else {"divisor": "kernel"}
     assert runs("direct", function, cases.values(rng, (70, 40), dtype), options, rng)
+
+
+@pytest.mark.usefixtures("tile_sizes")
+@pytest.mark.parametrize("dtype", ["uint8", "int16", "float32"])
+def test_trees_over_windows_with_gaps(dtype, prefer):
+    prefer("tree")
+    for seed in range(len(cases.seeds(16)) + 4):
+        rng = np.random.default_rng([seed, 1300])
+        kernel, function = cases.pick(rng, [130, 257, 1000, 4095, 4096]), cases.pick(rng, ["avg_pool", "sum_pool"])
+        options = {"layout": "CW", "kernel_size": kernel, "ceil_mode": True}
+        x = cases.values(rng, (cases.pick(rng, [1, 5]), 4200), dtype)
+        x, options = cases.with_gaps(rng, x, options | cases.options_for(rng, function, x.dtype))
+        assert runs("tree", function, x, options, rng, ("dense", "crop"))
+
+
+@pytest.mark.parametrize("dtype", ["uint8", "int8", "uint16", "int16"])
+@pytest.mark.parametrize("cells", [15, 16, 255, 256, 4095, 4096])
+def test_sums_that_just_hold_their_counts(cells, dtype):
+    """Windows full of either end of the range, about zero points at both."""
+    rng, (low, high) = np.random.default_rng([cells, 1400]), (np.iinfo(dtype).min, np.iinfo(dtype).max)
+    x = np.repeat(np.array([[low, high, 5, low, high]], dtype), cells, 0)
+    x[::2, 3:] = 5
+    for zero_point in (low, 0, high):
+        options = {"layout": "WC", "kernel_size": cells, "quant": pw.Quant(0.5, zero_point)}
+        cases.check_pooling("avg_pool", x, options | {"nodata": 5}, rng, ("dense",))
+        cases.check_pooling("avg_pool", np.ma.masked_equal(x, 5), options, rng, ("dense",))
 
 
 @pytest.mark.parametrize("stride", [2, 4, 8, 16, 32])

@@ -113,8 +113,9 @@ if cc.get_id() == 'gcc'
   ]
 endif
 
-# A profiler needs the symbols, which `-Ddebug=true` keeps.
+# A profiler needs the symbols and the unwind tables, which `-Ddebug=true` keeps.
 link_args = get_option('debug') ? [] : cc.get_supported_link_arguments('-s')
+inlining += get_option('debug') ? [] : ['-fno-asynchronous-unwind-tables', '-fno-unwind-tables']
 
 openmp = dependency('openmp', language: 'c', required: get_option('openmp'))
 libm = cc.find_library('m', required: false)

@@ -1,11 +1,11 @@
 """Halving, for windows of 2, 4 or 8 cells that tile a plane's rows, as in the overviews of a raster.
 
-A few rows are reduced lane by lane, and then each even lane with the next, until each window is one lane. Small
-integers add in pairs as they widen, and any that are missing are found before that.
+A few rows are reduced lane by lane, and then each even lane with the next, until each window is one lane.
 """
 
 from libc.math cimport ceil
 
+from planewise._pool.nchw.neighbours cimport *
 from planewise._pool.nhwc.direct cimport *
 from planewise._pool.reductions.finisher cimport *
 
@@ -24,7 +24,7 @@ ctypedef struct Task:
 
 
 ctypedef struct Rows:
-    const Reducer* narrow  # reads small integers into lanes of their own size
+    const Reducer* narrow
     const Py_ssize_t* taps
     int count
     bint whole  # whether the row has all the cells of a vector of results
@@ -39,27 +39,20 @@ cdef inline int real_lanes(const Reducer* r, const Rows* rows, const char* p) no
     return r.lanes if rows.whole else min(max((rows.stop - p) // size_of(r.kind.source), 0), r.lanes)
 
 
-cdef inline vec add_neighbours(const Reducer* r, vec total, vec cells, Type source) noexcept nogil:
-    return v_add_byte_pairs(total, cells, source) if r.kind.lane == I16 else v_add_short_pairs(total, cells)
-
-
 cdef inline Cells widened_pairs(const Reducer* r, const Rows* rows, const char* p, int at) noexcept nogil:
-    cdef Type lane = r.kind.lane, small = rows.narrow.kind.lane
-    cdef int lanes = real_lanes(rows.narrow, rows, p + at), shift = 32768 * (r.kind.source == U16), t
+    cdef Type small = rows.narrow.kind.lane
+    cdef int lanes = real_lanes(rows.narrow, rows, p + at), t
     cdef vec total = v_zero(), counts = v_zero(), v, valid
     for t in range(rows.count if lanes else 0):
         v = v_keep(load(rows.narrow, p + rows.taps[t] + at, lanes, rows.whole))
         valid = valid_among(rows.narrow, v, p + rows.taps[t], at, lanes)
         if not rows.whole:
             valid = v_and_not(valid, v_mask_from(lanes * size_of(small)))
-        v = v_and(v_xor(v, v_bits(shift, small)), valid)  # pairs of shorts add only as signed ones
-        total, counts = add_neighbours(r, total, v, r.kind.source), v_subtract(counts, valid, small)
+        total, counts = add_valid(r, total, v, valid), v_subtract(counts, valid, small)
     if rows.whole and not r.kind.gaps:
         counts = v_bits(rows.count, small)
-    counts = add_neighbours(r, v_zero(), counts, U8)
-    if (r.kind.gaps and r.kind.fields == 1 and r.kind.ending == AS_IS) or unlikely(r.numbers.zero_point != shift):
-        total = v_add(total, v_multiply(counts, v_bits(shift - r.numbers.zero_point, lane), lane), lane)
-    return Cells(total, counts, total)
+    counts = add_neighbours(v_zero(), counts, U8 if small == I8 else I16, r.kind.lane)
+    return Cells(less_bias(r, total, counts), counts, total)
 
 
 cdef inline Cells twos_at(const Reducer* r, const Rows* rows, const char* p, int at) noexcept nogil:
@@ -140,7 +133,7 @@ cdef inline void reduce_whole_vectors(
 cdef inline void reduce_start(
     const Reducer* r, Rows rows, const char* p, char* q, Py_ssize_t turns, int kernel
 ) noexcept nogil:
-    if r.kind.gaps and kernel == 2 == rows.count:
+    if SPECIALIZES and r.kind.gaps and kernel == 2 == rows.count:
         reduce_whole_vectors(r, rows, p, q, turns, 2, 2)
     elif r.kind.gaps and (kernel == 2 or r.kind.ending != AS_IS):
         reduce_whole_vectors(r, rows, p, q, turns, 2, 0)
@@ -166,25 +159,22 @@ cdef inline void reduce_end(const Reducer* r, Rows rows, const char* p, char* q,
 cdef inline void loop(Reducer r, bint common, const Block* block, const void* given) noexcept nogil:
     cdef const Task* task = <const Task*>given
     cdef Py_ssize_t each = vectors_per_turn(&r) * r.lanes, turns = task.cells // (task.kernel * each), done, j, k
-    cdef Kind small = r.kind
     cdef Reducer narrow
     cdef Numbers numbers
     cdef Finisher f
     cdef Rows rows = Rows(&narrow, &task.rows.offsets[0], task.rows.count, True, NULL, &f)
     cdef const char* p
     cdef char* q
-    small.lane = signed_type(size_of(small.source))
-    start_reducer(&narrow, small, &task.reading, &numbers)
-    numbers.marks = r.numbers.marks
+    start_narrow(&r, &narrow, &numbers)
     if r.kind.ending != AS_IS:  # then the counts stay apart
         f = finisher_within(&r, 2)
         (<Numbers*>r.numbers).zero_point += 1LL << task.reading.recipe.count_bit
     for k in range(block.outer.count):
         for j in range(block.inner.count):
             p, q, rows.whole = source_at(block, k, j), target_at(block, k, j), True
-            if r.kind.gaps and r.numbers.marks == BY_NODATA:  # copies that need not ask
+            if marked_only(&r, BY_NODATA):  # copies that need not ask
                 reduce_start(&r, rows, p, q, turns, task.kernel)
-            elif r.kind.gaps and r.numbers.marks == BY_MASK:
+            elif marked_only(&r, BY_MASK):
                 reduce_start(&r, rows, p, q, turns, task.kernel)
             else:
                 reduce_start(&r, rows, p, q, turns, task.kernel)

@@ -7,6 +7,7 @@ until every window is down to one lane. A long window is first cut into pieces, 
 from libc.math cimport ceil
 from libc.string cimport memmove
 
+from planewise._pool.nchw.neighbours cimport *
 from planewise._pool.nhwc.direct cimport fold_line
 from planewise._pool.passes cimport *
 from planewise._pool.reductions.emit cimport *
@@ -30,6 +31,7 @@ ctypedef struct Ends:
     Py_ssize_t last  # the offset of its last vector
     int cells  # in that, or 0 if it may be loaded whole
     vec real  # their lanes
+    const Reducer* narrow
 
 
 cdef LoopTable loops
@@ -40,27 +42,25 @@ cdef inline int most_together(Type lane) noexcept nogil:
 
 
 cdef inline int cells_per_vector(const Kind* kind) noexcept nogil:
-    """Small integers add in pairs as they widen, so that a load can take a whole vector of them."""
     cdef bint pairs = kind.prepare == WIDEN and (kind.source == U8 or kind.source == I8 or kind.source == I16)
     return VECTOR_BYTES // size_of(kind.source if pairs else kind.lane)
 
 
-cdef inline Cells taken_in(
-    const Reducer* r, Cells total, const char* p, int cells, vec real, bint whole
-) noexcept nogil:
-    """Unless the vector is `whole`, only the lanes that are `real` count; see `Ends`."""
-    cdef vec raw
+cdef inline Cells taken_in(const Reducer* r, const Ends* ends, Cells total, const char* p, bint whole) noexcept nogil:
+    """Unless the vector is `whole`, it is the last of its window."""
+    cdef int cells = 0 if whole else ends.cells
+    cdef vec raw, valid
     if cells_per_vector(&r.kind) == r.lanes:
         if whole:
             return combine(r, total, read(r, p, 0, r.lanes, True))
-        return combine(r, total, keep_only(r, real, read(r, p, 0, cells, cells == 0)))
+        return combine(r, total, keep_only(r, ends.real, read(r, p, 0, cells or r.lanes, cells == 0)))
     raw = v_load_part(p, cells * size_of(r.kind.source), VECTOR_BYTES, r.reading.end) if cells else v_load(p)
-    raw = raw if whole else v_and(raw, real)
-    if r.kind.lane == I16:
-        return same(v_add_byte_pairs(total.value, raw, r.kind.source))
-    return same(
-        v_add_short_pairs(total.value, raw if r.kind.source == I16 else v_add_byte_pairs(v_zero(), raw, r.kind.source))
-    )
+    valid = valid_among(ends.narrow, raw, p, 0, cells or ends.narrow.lanes)
+    valid = valid if whole else v_and(valid, ends.real)
+    total.value = add_valid(r, total.value, raw, valid)
+    if r.kind.gaps:
+        total.second = add_valid(r, total.second, v_bits(1, r.kind.source), valid)
+    return total
 
 
 cdef inline void reduce_together(
@@ -76,16 +76,18 @@ cdef inline void reduce_together(
         if single:
             totals[i] = read(r, windows[i], 0, r.lanes, True)
         else:
-            totals[i] = taken_in(r, ends.start, windows[i] + ends.last, ends.cells, ends.real, False)
+            totals[i] = taken_in(r, ends, ends.start, windows[i] + ends.last, False)
     while not single and adds_reals(r) and at + width < ends.last:  # in pairs, to round less
         for i in range(count):
             first = read(r, windows[i], at, r.lanes, True)
-            totals[i] = combine(r, totals[i], taken_in(r, first, windows[i] + at + width, 0, ends.real, True))
+            totals[i] = combine(r, totals[i], taken_in(r, ends, first, windows[i] + at + width, True))
         at += 2 * width
     while not single and at < ends.last:
         for i in range(count):
-            totals[i] = taken_in(r, totals[i], windows[i] + at, 0, ends.real, True)
+            totals[i] = taken_in(r, ends, totals[i], windows[i] + at, True)
         at += width
+    for i in range(count if r.kind.gaps and sums_integers(&r.kind) else 0):
+        totals[i].value = less_bias(r, totals[i].value, totals[i].second)
     total[0] = combine_pairs(&lanes, totals[0], totals[1])
     if count == 4:
         total[0] = combine_pairs(&lanes, total[0], combine_pairs(&lanes, totals[2], totals[3]))
@@ -102,7 +104,11 @@ cdef inline void reduce_windows(
     cdef const char* p
     cdef char* q
     cdef Cells total
+    cdef Reducer narrow
+    cdef Numbers numbers
     cdef Ends ends
+    start_narrow(r, &narrow, &numbers)
+    ends.narrow = &narrow
     ends.cells, ends.last = (taps - 1) % per_vector + 1, (taps - 1) // per_vector * per_vector * size_of(r.kind.source)
     ends.real = v_and_not(v_bits(-1, I32), v_mask_from(ends.cells * (VECTOR_BYTES // per_vector)))
     ends.start = centred(r, nothing(r), taps)
@@ -143,6 +149,7 @@ include "integer_sources.pxi"
 include "float_sources.pxi"
 include "wide_sums.pxi"
 include "rare_lanes.pxi"
+include "long_gaps.pxi"
 
 
 cdef void leave_lanes(Context* context, const Pass* step, const Box* box, Py_ssize_t taps, int together) noexcept nogil:

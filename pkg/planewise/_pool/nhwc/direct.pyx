@@ -71,9 +71,9 @@ cdef inline void fold(
     """Reduce `width` vectors, side by side. Taps go in fours, which shortens the chains of latency and rounding."""
     cdef int t = 0, u
     if has_gaps(&r.kind) and not constant:
-        if width > 1 and r.kind.gaps and r.numbers.marks == BY_NODATA:  # copies that need not ask
+        if width > 1 and marked_only(r, BY_NODATA):  # copies that need not ask
             fold_one_by_one(r, totals, width, p, taps, count, lanes, whole)
-        elif width > 1 and r.kind.gaps and r.numbers.marks == BY_MASK:
+        elif width > 1 and marked_only(r, BY_MASK):
             fold_one_by_one(r, totals, width, p, taps, count, lanes, whole)
         else:
             fold_one_by_one(r, totals, width, p, taps, count, lanes, whole)

@@ -164,6 +164,11 @@ cdef inline vec is_nan(const Reducer* r, vec v) noexcept nogil:
     return v_greater(magnitude(v, bits), v_bits(infinity_bits(r.kind.source if bits == I16 else bits), bits), bits)
 
 
+cdef inline bint marked_only(const Reducer* r, int marks) noexcept nogil:
+    """For a branch to a copy of a loop, in which the compiler knows that."""
+    return SPECIALIZES and r.kind.gaps and r.kind.source != I8 and r.numbers.marks == marks
+
+
 cdef inline Py_ssize_t in_elements(Py_ssize_t size, Type type) noexcept nogil:
     return size >> min(size_of(type) // 2, 3)
 

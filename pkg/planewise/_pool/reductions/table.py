@@ -38,6 +38,10 @@ def reading(pairs: str, prepare: str, operator: str = "SUM", fields: int = 1, ga
     ]
 
 
+def moments(sources: str, *, gaps: bool = False) -> list[Kind]:
+    return [Kind(source, "F64", "WIDEN", "MOMENTS", 3, gaps) for source in sources.split()]
+
+
 def ending(kinds: list[Kind], name: str, result: str = "") -> list[Kind]:
     return [kind._replace(ending=name, result=result or kind.source) for kind in kinds]
 
@@ -58,7 +62,6 @@ FLOAT_ARGMAX = ending(reading("F32:I32", "RANK", "ARGMAX", 2), "FROM_KEYS")
 INTEGER_MEDIANS = reading("U8:I8 U16:I16 I16:I16", "RANK", "MEDIAN")
 FLOAT_MEDIANS = reading("F32:I32 F64:I64", "RANK", "MEDIAN")
 LABELS = "U8:I8 I8:I8 U16:I16 I16:I16 U32:I32 I32:I32 U64:I64 I64:I64"
-MOMENTS, MOMENTS_WITH_GAPS = (reading("F32:F64 F64:F64", "WIDEN", "MOMENTS", 3, gaps) for gaps in (False, True))
 
 COMMONEST_LANES = [
     *ready("U8 I8 I16 F32", "MAX"),
@@ -120,6 +123,10 @@ GROUPS = {
         *reading("U8:I32 U16:I64 I16:I64", "WIDEN", gaps=True),
         *reading("U8:I32 U16:I32 I16:I32", "WIDEN", "SUM", 2, gaps=True),
     ],
+    "long_gaps": only_if(
+        "SPECIALIZES",
+        reading("U8:I32", "WIDEN", gaps=True) + reading("U8:I32 I16:I32 F32:F32", "WIDEN", "SUM", 2, gaps=True),
+    ),
     "fused_gaps": only_if(
         "SPECIALIZES",
         ending(reading("U8:I16", "WIDEN", gaps=True), "SMALL_MEAN")
@@ -164,12 +171,11 @@ GROUPS = {
     ],
     "overviews": [*reading("U8:I16 U16:I32 I16:I32", "WIDEN"), *ready("F32", "SUM"), *ready("U8", "MAX", "MIN")],
     "widest_sums": reading("U16:I64 I16:I64", "WIDEN"),
-    "moments": [*MOMENTS, *ending(MOMENTS, "REAL")],
-    "short_moments": [
-        *(kind for gaps in (False, True) for kind in reading("U8:F64 U16:F64 I16:F64", "WIDEN", "MOMENTS", 3, gaps)),
-        *MOMENTS_WITH_GAPS,
-        *only_if("SPECIALIZES", ending(MOMENTS_WITH_GAPS, "REAL")),
-    ],
+    "moments": moments("F32 F64") + ending(moments("F32 F64"), "REAL"),
+    "short_moments": only_if(
+        "SPECIALIZES",
+        moments("U8 U16 I16") + moments("U8 U16 I16 F32 F64", gaps=True) + ending(moments("F32 F64", gaps=True), "REAL"),
+    ),
     "searches": reading("U8:I32 I8:I32 U16:I32 I16:I32 F32:I32 F64:I64", "RANK", "ARGMAX", 2),
     "keys": ready("I8 I16 I32 I64", "MEDIAN", "MODE"),
     "median_keys": ready("I8 I16 I32 I64", "MEDIAN"),
