@@ -77,6 +77,8 @@ league: $(call needs,planewise test league)
 	$(LEAGUE).scaling > ../docs/results/scaling.md
 	$(LEAGUE).duels > ../docs/results/duels.md
 	export PLANEWISE_ISA=avx2; $(LEAGUE).duels --budget 0.02 --only 'large|cliffs|missing|statis' > ../docs/results/duels-avx2.md
+	export PLANEWISE_ISA=avx2 OPENCV_CPU_DISABLE=AVX512-SKX,AVX512-ICL; \
+		$(LEAGUE).duels --budget 0.02 --only 'median 3x3' > ../docs/results/medians-avx2.md
 	$(LEAGUE).busy > ../docs/results/busy.md
 	$(LEAGUE).networks $(WEIGHTS) > ../docs/results/networks.md
 

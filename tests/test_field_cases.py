@@ -177,6 +177,36 @@ class MaskedWhenRead:
         return np.ma.masked_equal([10.0, 10, 10, -9999], -9999)
 
 
+def test_a_masked_result_is_as_numpy_would_make_it():
+    x = np.ma.MaskedArray(np.arange(8.0), [1, 1, 0, 1, 0, 0, 0, 0], fill_value=-1)
+    first, second = pw.avg_pool(x, 2), pw.avg_pool(x, 2)
+    made = np.ma.MaskedArray(first.data, first.mask, fill_value=-1)
+    assert type(first) is np.ma.MaskedArray
+    assert repr(sorted(vars(first).items())) == repr(sorted(vars(made).items()))
+    first[0], first.fill_value, first._optinfo["unit"] = 7, 9, "m"
+    assert (first.tolist(), second.tolist()) == ([7, 2, 4.5, 6.5], [None, 2, 4.5, 6.5])
+    assert (second.fill_value, x.fill_value, second._optinfo) == (-1, -1, {})
+
+
+@pytest.mark.parametrize("function", [pw.median_pool, pw.mode_pool])
+@pytest.mark.parametrize("cells", [126, 127, 128])
+def test_a_min_count_beyond_what_bytes_can_count(function, cells):
+    x, counts = np.ones(cells, np.uint8), (cells, cells + 1)
+    assert [function(x, cells, nodata=9, min_count=least).tolist() for least in counts] == [[1], [9]]
+    assert [function(np.ma.asarray(x), cells, min_count=least).tolist() for least in counts] == [[1], [None]]
+
+
+def test_masked_records_keep_a_flag_for_each_field():
+    x = np.ma.MaskedArray(np.array([(1, 2), (3, 4)], "i2,f4"), [True, False])
+    padded = pw.pad(x, (0, 1), "wrap")
+    assert padded.mask.tolist() == [(True, True), (False, False), (True, True)]
+    out = np.ma.zeros(3, x.dtype)
+    assert pw.pad(x, (0, 1), "wrap", out=out).mask.tolist() == padded.mask.tolist()
+    x.mask = [(True, False), (True, False)]
+    with pytest.raises(TypeError, match="only some fields"):
+        pw.pad(x, 1, "wrap")
+
+
 @pytest.mark.parametrize("x", [MaskedWhenRead(), MaskedWhenRead().__array__(), [10.0, 10, 10, np.ma.masked]])
 def test_a_mask_is_never_dropped(x):
     assert pw.avg_pool(x, 4).tolist() == [10]

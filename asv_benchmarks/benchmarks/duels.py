@@ -199,7 +199,7 @@ def _overviews(side: int, dtype: str, kernel: int) -> Iterator[Duel]:
 
 
 def missing_cells() -> Iterator[Duel]:
-    for side, dtype, kernel in itertools.product((256, 2048), ("uint8", "int16", "float32"), (2, 4)):
+    for side, dtype, kernel in itertools.product((256, 2048), ("uint8", "int16", "float32"), (2, 3, 4)):
         yield from _overviews(side, dtype, kernel)
 
 
@@ -215,25 +215,33 @@ def _mode(shape: tuple[int, ...], dtype: str) -> Duel:
     factor = (2, 2, 2 if shape[2] > 1 else 1)
     return Duel(
         "statistics",
-        f"mode {'x'.join('2' * factor.count(2))} {dtype}",
+        f"mode {'x'.join('2' * factor.count(2))} {dtype} {shape[0]}",
         lambda: np.asfortranarray(noise(shape, dtype) // 50),
         lambda x: pw.mode_pool(x, factor),
         {"tinybrain": lambda x: tinybrain.downsample_segmentation(x, factor, num_mips=1)},
     )
 
 
-def _moving(function: str, theirs: str, kernel: int) -> Duel:
-    peers: dict[str, Work] = {"bottleneck": lambda x: getattr(bottleneck, theirs)(x, kernel)}
-    ours = sliding(function, kernel)
-    return Duel("statistics", f"moving {function} {kernel}", made(10**6, "float64"), ours, peers)
+def _moving(statistic: str, length: int, kernel: int) -> Duel:
+    """Short series take turns, or the CPU would learn the branches that one of them takes."""
+    peers: dict[str, Work] = {"bottleneck": lambda xs: getattr(bottleneck, f"move_{statistic}")(next(xs), kernel)}
+    ours = sliding(f"{statistic}_pool", kernel)
+    return Duel(
+        "statistics",
+        f"moving {statistic} {kernel} of {length}",
+        lambda: itertools.cycle(noise((max(2**18 // length, 1), length), "float64")),
+        lambda xs: ours(next(xs)),
+        peers,
+    )
 
 
 def statistics() -> Iterator[Duel]:
     yield from itertools.starmap(_median, itertools.product((128, 1024), ("uint8", "uint16", "float32"), (3, 5)))
     yield from (_median(256, "float32", kernel) for kernel in (7, 15))
-    yield from (_moving("median_pool", "move_median", kernel) for kernel in (5, 21, 201))
-    yield from (_moving("std_pool", "move_std", kernel) for kernel in (5, 201))
-    yield from itertools.starmap(_mode, itertools.product(((2048, 2048, 1), (160,) * 3), ("uint8", "uint32", "uint64")))
+    yield from (_moving("median", length, kernel) for length in (128**2, 10**6) for kernel in (5, 21, 29, 201))
+    yield from (_moving("std", length, kernel) for length in (128**2, 10**6) for kernel in (5, 21, 201))
+    shapes = ((256, 256, 1), (40,) * 3, (2048, 2048, 1), (160,) * 3)
+    yield from itertools.starmap(_mode, itertools.product(shapes, ("uint8", "uint16", "uint32", "uint64")))
 
 
 def _backward(name: str, function: str, shape: tuple[int, ...], window: tuple[int, ...], last: bool) -> Duel:

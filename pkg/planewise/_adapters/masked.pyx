@@ -39,6 +39,8 @@ cdef bint is_masked_array(x) except -1:
 
 
 cdef object masked_array(cnp.ndarray values, mask):
+    if cnp.PyArray_TYPE(values) == cnp.NPY_VOID:  # records have a flag for each field
+        return np.ma.MaskedArray(values, mask)
     cdef dict state = masked_model().__dict__.copy()
     result = PyArray_View(values, NULL, <PyTypeObject*>Blank)
     state["_mask"] = mask
@@ -50,13 +52,14 @@ cdef object masked_array(cnp.ndarray values, mask):
 cdef object mask_of(x):
     mask = x._mask
     if not cnp.PyArray_Check(mask):
-        return None
+        return np.asarray(mask) if mask else None
     if cnp.PyArray_TYPE(mask) == cnp.NPY_BOOL:
         return mask
-    # A record is masked only if all its fields are.
-    if (np.ma.flatten_mask(mask).reshape(*mask.shape, -1) != x.recordmask[..., None]).any():
+    fields = np.ascontiguousarray(mask).view(bool).reshape(*mask.shape, mask.itemsize)
+    records = np.asarray(fields.all(-1))
+    if (fields.any(-1) != records).any():
         raise TypeError("x has records of which only some fields are masked: take its fields one at a time")
-    return np.asarray(x.recordmask)
+    return records
 
 
 def split(x):

@@ -86,10 +86,12 @@ cdef inline Cells windows_at(const Reducer* r, const Rows* rows, const char* p, 
 
 cdef inline void put_windows(const Reducer* r, const Rows* rows, char* q, Cells cells, int lanes) noexcept nogil:
     cdef Emitter e
+    cdef vec means
     if r.kind.ending == AS_IS:
         emit(r, &e, q, cells, v_zero(), lanes, rows.whole, NULL)
     else:
-        put_result(r, rows.finisher, q, result_of(with_constants(rows.finisher, r, 2), cells, NULL, NULL), lanes, rows.whole)
+        means = result_of(with_constants(rows.finisher, r, 2), cells, NULL, r.reading.finishing)
+        put_result(r, rows.finisher, q, means, lanes, rows.whole)
 
 
 cdef inline void put_two_means(const Reducer* r, const Rows* rows, const char* p, char* q) noexcept nogil:

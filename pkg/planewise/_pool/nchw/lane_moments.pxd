@@ -72,8 +72,9 @@ cdef inline void store_sums(const Task* task, Py_ssize_t i, Cells sums) noexcept
 
 
 cdef inline void finish_waiting(const Reducer* r, const Task* task, const Ends* ends, Py_ssize_t i) noexcept nogil:
-    cdef vec result = variance_from(with_constants(ends.finisher, r, 3), load_sums(task, i), ends.scale, &ends.reciprocal)
-    put_result(r, ends.finisher, ends.waiting + i * size_of(r.kind.result), result, r.lanes, True)
+    cdef Finisher* f = with_constants(ends.finisher, r, 3)
+    cdef vec result = variance_from(f, load_sums(task, i), ends.scale, &ends.reciprocal)
+    put_result(r, f, ends.waiting + i * size_of(r.kind.result), result, r.lanes, True)
 
 
 cdef inline void scan_moments(

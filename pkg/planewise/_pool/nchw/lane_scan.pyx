@@ -6,7 +6,7 @@ All lengths here count lanes.
 
 from libc.math cimport ceil
 
-from planewise._pool.nchw.lane_moments cimport moments_loop, windows_in_set
+from planewise._pool.nchw.lane_moments cimport *
 from planewise._pool.nchw.pick cimport pick
 from planewise._pool.nchw.prefixes cimport *
 from planewise._pool.passes cimport *

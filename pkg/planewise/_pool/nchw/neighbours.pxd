@@ -30,6 +30,7 @@ cdef inline vec add_valid(const Reducer* r, vec total, vec cells, vec valid) noe
 cdef inline vec less_bias(const Reducer* r, vec total, vec counts) noexcept nogil:
     cdef Type lane = r.kind.lane
     cdef bint holds_count = r.kind.gaps and r.kind.fields == 1 and r.kind.ending == AS_IS
-    if holds_count or unlikely(r.numbers.zero_point != offset_of(r.kind.source)):
-        return v_add(total, v_multiply(counts, v_bits(offset_of(r.kind.source) - r.numbers.zero_point, lane), lane), lane)
+    cdef int64_t bias = r.numbers.zero_point - offset_of(r.kind.source)
+    if holds_count or unlikely(bias != 0):
+        return v_subtract(total, v_multiply(counts, v_bits(bias, lane), lane), lane)
     return total

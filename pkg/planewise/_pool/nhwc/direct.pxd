@@ -1,14 +1,5 @@
+from planewise._pool.nhwc.taps cimport *
 from planewise._pool.passes cimport *
-
-
-cdef enum:
-    MOST_TAPS = 16  # of one call of the loop
-
-
-# Offsets from a window's first cell.
-ctypedef struct Taps:
-    int count
-    Py_ssize_t offsets[MOST_TAPS]
 
 
 ctypedef void (*GroupRunner)(Context* context, const Pass* step, const Box* box, const Taps* taps) noexcept nogil

@@ -49,12 +49,15 @@ cdef inline Cells keys_at(const Reducer* r, const char* p, int at, int size, bin
     return prepare_as(r.kind, r.numbers, v_keep(load(r, p + at, lanes, whole)), p, at, lanes, False)
 
 
-cdef inline void put_modes(const Reducer* r, const Task* task, char* q, Cells modes, int size, bint whole) noexcept nogil:
+cdef inline void put_modes(
+    const Reducer* r, const Task* task, char* q, Cells modes, int size, bint whole
+) noexcept nogil:
     cdef Type lane = r.kind.lane
     cdef vec empties = v_equal(modes.second, v_zero(), lane), labels = v_xor(modes.value, r.numbers.flip)
     put(q, v_blend(empties, r.numbers.nodata, labels, lane) if r.kind.gaps else labels, size, VECTOR_BYTES, whole, NULL)
     if r.kind.gaps and task.mask != NULL:
-        put_emptiness(empties, size_of(lane), task.mask + in_elements(q - task.values, lane), size // size_of(lane), whole)
+        q = task.mask + in_elements(q - task.values, lane)
+        put_emptiness(empties, size_of(lane), q, size // size_of(lane), whole)
 
 
 cdef inline void take_whole_vectors(

@@ -73,7 +73,7 @@ cdef inline void replace(char* sorted, Py_ssize_t cells, vec leaving, vec enteri
 cdef inline void take_middles(const Task* task, Py_ssize_t cells, vec counts, char* q, Type lane) noexcept nogil:
     """A NaN is the last of its window's valid keys."""
     cdef const Recipe* recipe = &task.context.chain.elements
-    cdef int size = size_of(lane), i
+    cdef int size = size_of(lane), _
     cdef const char* sorted = task.sorted
     cdef vec low = v_load(sorted + (cells - 1) // 2 * VECTOR_BYTES), nan = v_bits(recipe.bias, lane)
     cdef bint real = is_float(recipe.kind.source)
@@ -83,7 +83,7 @@ cdef inline void take_middles(const Task* task, Py_ssize_t cells, vec counts, ch
     v_store(q + 2 * VECTOR_BYTES, v_load(sorted + cells // 2 * VECTOR_BYTES))
     if v_first_byte(v_greater(v_bits(cells, lane), counts, lane)) >= task.count * size:
         return
-    for i in range(task.count):
+    for _ in range(task.count):
         count = max(key_at(q + VECTOR_BYTES, size), 1)
         if real and key_at(sorted + (count - 1) * VECTOR_BYTES, size) == recipe.bias:
             put_key(q, recipe.bias, size)

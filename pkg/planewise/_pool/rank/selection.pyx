@@ -16,7 +16,8 @@ cdef enum:
     AHEAD = 384  # bytes along each row
     SHORT_BAND = 6  # rows of 3x3 windows, to go down before the next column
     TALL_BAND = 16  # of 5x5 ones
-    BAND_BYTES = 10 << 10
+    WHOLE_BANDS = 48  # of either
+    BAND_BYTES = 10 << 10  # of several short bands, if their rows are short too
 
 
 cdef LoopTable loops
@@ -31,7 +32,7 @@ cdef inline vec greater(Kind kind, vec a, vec b) noexcept nogil:
 
 
 cdef inline void order(Kind kind, vec* v, int i, int j) noexcept nogil:
-    """More ports take an exclusive or than compare floats."""
+    """x86 has more ports for an exclusive or than for comparing floats."""
     cdef vec low = lesser(kind, v[i], v[j])
     v[i], v[j] = low, v_xor(v_xor(v[i], v[j]), low) if kind.quick else greater(kind, v[i], v[j])
 
@@ -115,7 +116,7 @@ cdef inline void go_down(
     cdef vec lower[10]
     cdef vec shared[20]
     cdef bint prefetches = kernel == 5 or VECTOR_REGISTERS <= 16 or rows.count <= SHORT_BAND
-    cdef bint goes_further = True
+    cdef bint goes_further = True  # which would cost a short band its registers, if there are few
     cdef int y, t, _
     for y in range(kernel - 1):
         sort_row(kind, kernel, p, tap, held[y])
@@ -255,10 +256,10 @@ cdef void run(Context* context, const Pass* step, const Box* box) noexcept nogil
         stop = outputs[HEIGHT + WIDTH - axis].stop
         run_sides(context, step, box, axis, outputs[axis], Range(stop, stop))
         return
-    cdef Py_ssize_t each = max(SLAB_BYTES // (nest.run * size) // (SHORT_BAND * TALL_BAND // 2), 1)
+    cdef Py_ssize_t each = max(SLAB_BYTES // (nest.run * size) // WHOLE_BANDS, 1) * WHOLE_BANDS
     cdef Range rows = Range(whole[HEIGHT].start, whole[HEIGHT].start)
     while rows.stop < whole[HEIGHT].stop:
-        rows = Range(rows.stop, min(rows.stop + each * (SHORT_BAND * TALL_BAND // 2), whole[HEIGHT].stop))
+        rows = Range(rows.stop, min(rows.stop + each, whole[HEIGHT].stop))
         task.rows.count = length(rows)
         run_loop(context, &nest, step.loop, &task, &part, task.rows.count * task.kernel)
         run_sides(context, step, box, HEIGHT, rows, whole[WIDTH])

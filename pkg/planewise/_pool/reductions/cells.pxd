@@ -27,6 +27,7 @@ cdef enum:
 # A recipe's numbers, in vectors.
 ctypedef struct Numbers:
     vec flip, bias, nodata, nodata_key
+    vec ones  # kept, as the instruction that makes them may wait for its register
     int marks
     vec pivot  # the loop's to set; see `pivots`
     Exponent exponent
@@ -81,6 +82,7 @@ cdef inline void start_reducer(Reducer* r, Kind kind, const Reading* task, Numbe
     r.reading, numbers.flip, numbers.bias = task[0], v_bits(recipe.flip, kind.lane), v_bits(recipe.bias, kind.lane)
     if r.kind.gaps:
         numbers.nodata, numbers.nodata_key = v_bits(recipe.nodata, kind.lane), v_bits(key_of_nodata(recipe), kind.lane)
+        numbers.ones = v_keep(v_bits(-1, I32))
         numbers.marks = BY_NODATA * recipe.has_nodata | BY_NAN * recipe.omits_nan | BY_MASK * (task.mask != NULL)
     if kind.lane == F64 and (r.kind.prepare == POWER or r.kind.operator == SCALED_SUM):
         numbers.exponent = exponent_of(recipe.power or 1, False, size_of(recipe.kind.result) < 8)
@@ -174,13 +176,13 @@ cdef inline Py_ssize_t in_elements(Py_ssize_t size, Type type) noexcept nogil:
 
 
 cdef inline const char* mask_of(const Reducer* r, const char* p, Py_ssize_t tap) noexcept nogil:
-    return r.numbers.mask + in_elements(<Py_ssize_t>p, r.kind.source) + in_elements(tap, r.kind.source)
+    return r.numbers.mask + <size_t>p // size_of(r.kind.source) + in_elements(tap, r.kind.source)
 
 
 cdef inline vec valid_among(const Reducer* r, vec v, const char* p, Py_ssize_t tap, int lanes) noexcept nogil:
     """The widened elements from p + tap, but for any that equal nodata, are omitted NaNs, or are masked."""
     cdef Type bits = signed_type(size_of(r.kind.lane)), real = real_type(size_of(bits))
-    cdef vec valid = v_bits(-1, I32), nodata = r.numbers.nodata, masked
+    cdef vec valid = v_bits(-1, I32), nodata = r.numbers.nodata, masked, unmasked
     if not r.kind.gaps:
         return valid
     if r.numbers.marks & BY_NODATA:
@@ -190,12 +192,15 @@ cdef inline vec valid_among(const Reducer* r, vec v, const char* p, Py_ssize_t t
             valid = v_unequal(v_from_sign_magnitude(v, bits), v_from_sign_magnitude(nodata, bits), bits)
         else:
             valid = v_unequal(v, nodata, real)
+    else:
+        valid = r.numbers.ones
     if is_float(r.kind.source) and r.numbers.marks & BY_NAN:
         valid = v_and_not(valid, is_nan(r, v)) if bits == I16 else v_and(valid, v_equal(v, v, real))
     if r.numbers.marks & BY_MASK:
         p = mask_of(r, p, tap)
         masked = v_load_low(p, r.lanes) if lanes == r.lanes else v_load_part(p, lanes, r.lanes, r.numbers.mask_end)
-        valid = v_and(valid, v_equal(v_extend(masked, U8, size_of(bits)), v_zero(), bits))
+        unmasked = v_equal(v_extend(masked, U8, size_of(bits)), v_zero(), bits)
+        valid = unmasked if marked_only(r, BY_MASK) else v_and(valid, unmasked)
     return valid
 
 

@@ -174,7 +174,9 @@ GROUPS = {
     "moments": moments("F32 F64") + ending(moments("F32 F64"), "REAL"),
     "short_moments": only_if(
         "SPECIALIZES",
-        moments("U8 U16 I16") + moments("U8 U16 I16 F32 F64", gaps=True) + ending(moments("F32 F64", gaps=True), "REAL"),
+        moments("U8 U16 I16")
+        + moments("U8 U16 I16 F32 F64", gaps=True)
+        + ending(moments("F32 F64", gaps=True), "REAL"),
     ),
     "searches": reading("U8:I32 I8:I32 U16:I32 I16:I32 F32:I32 F64:I64", "RANK", "ARGMAX", 2),
     "keys": ready("I8 I16 I32 I64", "MEDIAN", "MODE"),
