@@ -21,6 +21,7 @@ ctypedef struct Task:
     int kernel
     Py_ssize_t outputs  # in a row
     Py_ssize_t cells
+    Py_ssize_t turns  # the vectors of outputs that have all their cells
 
 
 ctypedef struct Rows:
@@ -29,7 +30,6 @@ ctypedef struct Rows:
     int count
     bint whole  # whether the row has all the cells of a vector of results
     const char* stop  # of its cells, if not
-    Finisher* finisher
 
 
 cdef LoopTable loops
@@ -84,109 +84,146 @@ cdef inline Cells windows_at(const Reducer* r, const Rows* rows, const char* p, 
     return fours_at(r, rows, p, 0) if kernel == 4 else twos_at(r, rows, p, 0)
 
 
-cdef inline void put_windows(const Reducer* r, const Rows* rows, char* q, Cells cells, int lanes) noexcept nogil:
-    cdef Emitter e
-    cdef vec means
-    if r.kind.ending == AS_IS:
-        emit(r, &e, q, cells, v_zero(), lanes, rows.whole, NULL)
-    else:
-        means = result_of(with_constants(rows.finisher, r, 2), cells, NULL, r.reading.finishing)
-        put_result(r, rows.finisher, q, means, lanes, rows.whole)
-
-
-cdef inline void put_two_means(const Reducer* r, const Rows* rows, const char* p, char* q) noexcept nogil:
-    """Two vectors of them, which narrow together."""
-    cdef Finisher* f = with_constants(rows.finisher, r, 2)
-    cdef vec low = counted_mean(f, twos_at(r, rows, p, 0)), empties = f.empties
-    cdef vec high = counted_mean(f, twos_at(r, rows, p, 2 * r.width))
-    if narrows(r):
-        v_store(q, v_narrow_pair(low, high, r.kind.result))
-    else:
-        v_store(q, low)
-        v_store(q + VECTOR_BYTES, high)
-    if f.mask != NULL:
-        empties = v_narrow_pair(empties, f.empties, signed_type(size_of(f.work) // 2))
-        put_emptiness(empties, size_of(f.work) // 2, mask_at(f, q), 2 * r.lanes, True)
-
-
-cdef inline int vectors_per_turn(const Reducer* r) noexcept nogil:
-    return 1 if r.kind.ending == AS_IS else 2
+cdef inline Rows two_of(Rows rows, Py_ssize_t* taps) noexcept nogil:
+    """The same rows, for a loop that keeps them in registers."""
+    taps[0], taps[1] = rows.taps[0], rows.taps[1]
+    rows.taps, rows.count = taps, 2
+    return rows
 
 
 cdef inline void reduce_whole_vectors(
-    const Reducer* r, Rows rows, const char* p, char* q, Py_ssize_t turns, int kernel, int count
-) noexcept nogil:
-    """The `count` of rows may be a constant."""
-    cdef int vectors = vectors_per_turn(r)
-    cdef Py_ssize_t taps[2]
-    cdef Py_ssize_t _
-    if count:
-        taps[0], taps[1] = rows.taps[0], rows.taps[1]
-        rows.taps, rows.count = taps, count
-    for _ in range(turns):
-        prefetch_taps(r, p, rows.taps, rows.count, vectors * kernel)
-        if vectors == 2:
-            put_two_means(r, &rows, p, q)
-        else:
-            put_windows(r, &rows, q, windows_at(r, &rows, p, kernel), r.lanes)
-        p, q = p + vectors * kernel * r.width, q + vectors * r.lanes * size_of(r.kind.result)
-
-
-cdef inline void reduce_start(
     const Reducer* r, Rows rows, const char* p, char* q, Py_ssize_t turns, int kernel
 ) noexcept nogil:
-    if SPECIALIZES and r.kind.gaps and kernel == 2 == rows.count:
-        reduce_whole_vectors(r, rows, p, q, turns, 2, 2)
-    elif r.kind.gaps and (kernel == 2 or r.kind.ending != AS_IS):
-        reduce_whole_vectors(r, rows, p, q, turns, 2, 0)
-    elif kernel == 4:
-        reduce_whole_vectors(r, rows, p, q, turns, 4, 0)
+    cdef Emitter e
+    cdef Py_ssize_t _
+    for _ in range(turns):
+        prefetch_taps(r, p, rows.taps, rows.count, kernel)
+        emit(r, &e, q, windows_at(r, &rows, p, kernel), v_zero(), r.lanes, True, NULL)
+        p, q = p + kernel * r.width, q + VECTOR_BYTES
+
+
+cdef inline void reduce_start(const Reducer* r, Rows rows, const Task* task, const char* p, char* q) noexcept nogil:
+    cdef Py_ssize_t taps[2]
+    if SPECIALIZES and r.kind.gaps and task.kernel == 2 == rows.count:
+        reduce_whole_vectors(r, two_of(rows, taps), p, q, task.turns, 2)
+    elif r.kind.gaps and task.kernel == 2:
+        reduce_whole_vectors(r, rows, p, q, task.turns, 2)
+    elif task.kernel == 4:
+        reduce_whole_vectors(r, rows, p, q, task.turns, 4)
     else:
-        reduce_whole_vectors(r, rows, p, q, turns, 8, 0)
+        reduce_whole_vectors(r, rows, p, q, task.turns, 8)
 
 
-cdef inline void reduce_end(const Reducer* r, Rows rows, const char* p, char* q, int lanes, int kernel) noexcept nogil:
+cdef inline void reduce_end(const Reducer* r, Rows rows, const Task* task, const char* p, char* q) noexcept nogil:
     """The same steps, in a loop."""
+    cdef Py_ssize_t size = size_of(r.kind.source), done = task.turns * r.lanes
+    cdef Emitter e
     cdef Cells parts[4]
-    cdef int count = kernel // 2, u
-    for u in range(count):
-        parts[u] = twos_at(r, &rows, p, 2 * u * r.width)
-    while count > 1:
-        count //= 2
+    cdef int count, u
+    rows.whole, rows.stop = False, p + task.cells * size
+    while done < task.outputs:
+        count = task.kernel // 2
         for u in range(count):
-            parts[u] = combine_pairs(r, parts[2 * u], parts[2 * u + 1])
-    put_windows(r, &rows, q, parts[0], lanes)
+            parts[u] = twos_at(r, &rows, p + done * task.kernel * size, 2 * u * r.width)
+        while count > 1:
+            count //= 2
+            for u in range(count):
+                parts[u] = combine_pairs(r, parts[2 * u], parts[2 * u + 1])
+        emit(r, &e, q + done * size_of(r.kind.lane), parts[0], v_zero(), min(task.outputs - done, r.lanes), False, NULL)
+        done += r.lanes
+
+
+cdef inline Rows rows_of(const Reducer* r, const Task* task, Reducer* narrow, Numbers* numbers) noexcept nogil:
+    start_narrow(r, narrow, numbers)
+    return Rows(narrow, &task.rows.offsets[0], task.rows.count, True, NULL)
 
 
 cdef inline void loop(Reducer r, bint common, const Block* block, const void* given) noexcept nogil:
     cdef const Task* task = <const Task*>given
-    cdef Py_ssize_t each = vectors_per_turn(&r) * r.lanes, turns = task.cells // (task.kernel * each), done, j, k
     cdef Reducer narrow
     cdef Numbers numbers
-    cdef Finisher f
-    cdef Rows rows = Rows(&narrow, &task.rows.offsets[0], task.rows.count, True, NULL, &f)
-    cdef const char* p
-    cdef char* q
-    start_narrow(&r, &narrow, &numbers)
-    if r.kind.ending != AS_IS:  # then the counts stay apart
-        f = finisher_within(&r, 2)
-        (<Numbers*>r.numbers).zero_point += 1LL << task.reading.recipe.count_bit
+    cdef Rows rows = rows_of(&r, task, &narrow, &numbers)
+    cdef Py_ssize_t j, k
     for k in range(block.outer.count):
         for j in range(block.inner.count):
-            p, q, rows.whole = source_at(block, k, j), target_at(block, k, j), True
+            reduce_start(&r, rows, task, source_at(block, k, j), target_at(block, k, j))
+            reduce_end(&r, rows, task, source_at(block, k, j), target_at(block, k, j))
+
+
+cdef inline void gaps_loop(Reducer r, bint common, const Block* block, const void* given) noexcept nogil:
+    cdef const Task* task = <const Task*>given
+    cdef Reducer narrow
+    cdef Numbers numbers
+    cdef Rows rows = rows_of(&r, task, &narrow, &numbers)
+    cdef Py_ssize_t j, k
+    for k in range(block.outer.count):
+        for j in range(block.inner.count):
             if marked_only(&r, BY_NODATA):  # copies that need not ask
-                reduce_start(&r, rows, p, q, turns, task.kernel)
+                reduce_start(&r, rows, task, source_at(block, k, j), target_at(block, k, j))
             elif marked_only(&r, BY_MASK):
-                reduce_start(&r, rows, p, q, turns, task.kernel)
+                reduce_start(&r, rows, task, source_at(block, k, j), target_at(block, k, j))
             else:
-                reduce_start(&r, rows, p, q, turns, task.kernel)
-            rows.whole, rows.stop, done = False, p + task.cells * size_of(r.kind.source), turns * each
-            while done < task.outputs:
-                reduce_end(
-                    &r, rows, p + done * task.kernel * size_of(r.kind.source), q + done * size_of(r.kind.result),
-                    min(task.outputs - done, r.lanes), task.kernel,
-                )
-                done += r.lanes
+                reduce_start(&r, rows, task, source_at(block, k, j), target_at(block, k, j))
+            reduce_end(&r, rows, task, source_at(block, k, j), target_at(block, k, j))
+
+
+cdef inline void average_whole_vectors(
+    const Reducer* r, Finisher* f, Rows rows, const char* p, char* q, Py_ssize_t turns
+) noexcept nogil:
+    """Two a turn, which narrow together."""
+    cdef int half = size_of(r.kind.lane) // 2
+    cdef vec low, high, empties
+    cdef Py_ssize_t _
+    for _ in range(turns):
+        prefetch_taps(r, p, rows.taps, rows.count, 4)
+        low = counted_mean(with_constants(f, r, 2), twos_at(r, &rows, p, 0))
+        empties = f.empties
+        high = counted_mean(f, twos_at(r, &rows, p, 2 * r.width))
+        if narrows(r):
+            v_store(q, v_narrow_pair(low, high, r.kind.result))
+        else:
+            v_store(q, low)
+            v_store(q + VECTOR_BYTES, high)
+        if f.mask != NULL:
+            put_emptiness(v_narrow_pair(empties, f.empties, signed_type(half)), half, mask_at(f, q), 2 * r.lanes, True)
+        p, q = p + 4 * r.width, q + 2 * r.lanes * size_of(r.kind.result)
+
+
+cdef inline void average_row(
+    const Reducer* r, Finisher* f, Rows rows, const Task* task, const char* p, char* q
+) noexcept nogil:
+    cdef Py_ssize_t taps[2]
+    cdef Py_ssize_t size = size_of(r.kind.result), done = task.turns // 2 * 2 * r.lanes
+    cdef vec means
+    if rows.count == 2:
+        average_whole_vectors(r, f, two_of(rows, taps), p, q, task.turns // 2)
+    else:
+        average_whole_vectors(r, f, rows, p, q, task.turns // 2)
+    rows.whole, rows.stop = False, p + task.cells * size
+    while done < task.outputs:
+        means = counted_mean(with_constants(f, r, 2), twos_at(r, &rows, p + 2 * done * size, 0))
+        means = v_shorten(means, size_of(r.kind.lane), size)
+        put_result(r, f, q + done * size, means, min(task.outputs - done, r.lanes), False)
+        done += r.lanes
+
+
+cdef inline void means_loop(Reducer r, bint common, const Block* block, const void* given) noexcept nogil:
+    """For pairs of cells with gaps, in the source's type. Their counts stay apart from their sums."""
+    cdef const Task* task = <const Task*>given
+    cdef Reducer narrow
+    cdef Numbers numbers
+    cdef Rows rows = rows_of(&r, task, &narrow, &numbers)
+    cdef Finisher f = finisher_within(&r, 2)
+    cdef Py_ssize_t j, k
+    (<Numbers*>r.numbers).zero_point += 1LL << task.reading.recipe.count_bit
+    for k in range(block.outer.count):
+        for j in range(block.inner.count):
+            if marked_only(&r, BY_NODATA):
+                average_row(&r, &f, rows, task, source_at(block, k, j), target_at(block, k, j))
+            elif marked_only(&r, BY_MASK):
+                average_row(&r, &f, rows, task, source_at(block, k, j), target_at(block, k, j))
+            else:
+                average_row(&r, &f, rows, task, source_at(block, k, j), target_at(block, k, j))
 
 
 include "overviews.pxi"
@@ -200,6 +237,7 @@ cdef void run_rows(Context* context, const Pass* step, const Box* box, const Tap
     start_reading(context, box, &task.reading)
     task.rows, task.kernel, task.outputs = taps, context.axes[WIDTH].window.kernel, box.dims[WIDTH].count
     task.cells = min(length(context.tile.inputs[WIDTH]), task.kernel * task.outputs)
+    task.turns = task.cells * size_of(context.chain.lanes.kind.lane) // (task.kernel * VECTOR_BYTES)
     build_nest(&nest, box.dims, WIDTH, 0, 0)
     if task.reading.ahead and nest.depth and 0 < nest.loops[0].source_step <= NEXT_ROWS:
         task.reading.ahead = nest.loops[0].source_step

@@ -149,7 +149,7 @@ include "integer_sources.pxi"
 include "float_sources.pxi"
 include "wide_sums.pxi"
 include "rare_lanes.pxi"
-include "long_gaps.pxi"
+include "gaps_in_trees.pxi"
 
 
 cdef void leave_lanes(Context* context, const Pass* step, const Box* box, Py_ssize_t taps, int together) noexcept nogil:

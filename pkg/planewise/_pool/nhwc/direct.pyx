@@ -6,6 +6,7 @@ which keeps float sums accurate (pairwise summation) and reads few streams at a 
 
 from libc.math cimport ceil
 
+from planewise._pool.nhwc.gaps cimport *
 from planewise._pool.nhwc.moments cimport *
 
 
@@ -27,6 +28,7 @@ include "rare_lanes.pxi"
 include "rare_sources.pxi"
 include "gaps.pxi"
 include "wide_gaps.pxi"
+include "rare_gaps.pxi"
 include "moments.pxi"
 include "short_moments.pxi"
 
@@ -194,7 +196,7 @@ cdef bint offer(const Request* request, Pass* step) noexcept nogil:
         if not step.splits or (request.finishes and not request.finishes_lanes):
             return False
         step.scratch_per_tap = 0.125
-    step.roundings = ceil_log2(<Py_ssize_t>taps) + 2 * (taps > 4) + has_gaps(&request.kind)
+    step.roundings = ceil_log2(<Py_ssize_t>taps) + 2 * (taps > 4) + request.kind.gaps
     step.streams = groups == 1 and taps <= 9 and not w.bins
 
     cdef bint aligned = pixel < 2.0 ** 40 and <Py_ssize_t>pixel % VECTOR_BYTES == 0

@@ -31,45 +31,13 @@ cdef inline Cells four_at(
     return combine(r, pair_at(r, p, taps, lanes, whole), pair_at(r, p, taps + 2, lanes, whole))
 
 
-cdef inline bint has_gaps(const Kind* kind) noexcept nogil:
-    """Or had: a sum's lanes then keep a count."""
-    return kind.gaps or (kind.operator == SUM and kind.fields == 2)
-
-
-cdef inline void fold_one_by_one(
-    const Reducer* r, Cells* totals, int width, const char* p, const Py_ssize_t* taps, int count, int lanes, bint whole
-) noexcept nogil:
-    """A cell with gaps takes many steps, so each tap has a turn of its own. Reals still add in fours."""
-    cdef vec earlier[WIDEST]
-    cdef int t = 0, stop, u
-    for u in range(width):
-        totals[u] = nothing(r)
-    while t < count:
-        stop = min(t + 4, count) if adds_reals(r) else count
-        for u in range(width if adds_reals(r) else 0):
-            earlier[u], totals[u].value = totals[u].value, v_zero()
-        while t < stop:
-            for u in range(width):
-                totals[u] = combine(r, totals[u], read(r, p + taps[t], u * r.width, lanes, whole))
-            t += 1
-        for u in range(width if adds_reals(r) else 0):
-            totals[u].value = v_add(totals[u].value, earlier[u], r.kind.lane)
-
-
 cdef inline void fold(
     const Reducer* r, Cells* totals, int width, const char* p, const Py_ssize_t* taps, int count, bint constant,
     int lanes, bint whole
 ) noexcept nogil:
     """Reduce `width` vectors, side by side. Taps go in fours, which shortens the chains of latency and rounding."""
     cdef int t = 0, u
-    if has_gaps(&r.kind) and not constant:
-        if width > 1 and marked_only(r, BY_NODATA):  # copies that need not ask
-            fold_one_by_one(r, totals, width, p, taps, count, lanes, whole)
-        elif width > 1 and marked_only(r, BY_MASK):
-            fold_one_by_one(r, totals, width, p, taps, count, lanes, whole)
-        else:
-            fold_one_by_one(r, totals, width, p, taps, count, lanes, whole)
-    elif constant and count <= 1:
+    if constant and count <= 1:
         for u in range(width):
             totals[u] = read(r, p + u * r.width, taps[0], lanes, whole) if count else nothing(r)
     elif constant:
@@ -189,17 +157,13 @@ cdef inline void loop(Reducer r, bint common, const Block* block, const void* gi
     cdef Emitter e = emitter(&r, (r.kind.ending == MEAN or r.kind.ending == ROOT_MEAN) and divides(&task.reading))
     cdef int count = task.taps.count
     cdef bint plain = common and r.kind.fields == 1 and r.kind.ending == AS_IS
-    cdef bint often = common or counts_often(&r.kind)
+    cdef bint often = (common and r.kind.fields == 1) or counts_often(&r.kind)
     r.defers_bias = True
-    if has_gaps(&r.kind) and block.run >= r.lanes and task.windows == 1:
-        fold_runs(&r, &e, block, task, task.taps.offsets, count, False, WIDEST if often else 1)
-    elif has_gaps(&r.kind):
-        fold_short_windows(&r, &e, block, task)
-    elif common and count == 4:
+    if common and count == 4:
         fold_few(&r, &e, block, task, 4)
-    elif common and count == 2 and r.kind.fields == 1:
+    elif often and count == 2:
         fold_few(&r, &e, block, task, 2)
-    elif plain and count == 3:
+    elif (plain or counts_often(&r.kind)) and count == 3:
         fold_few(&r, &e, block, task, 3)
     elif plain and count == 1:
         fold_few(&r, &e, block, task, 1)
@@ -210,7 +174,7 @@ cdef inline void loop(Reducer r, bint common, const Block* block, const void* gi
     elif block.run < r.lanes or task.windows > 1:
         fold_short_windows(&r, &e, block, task)
     else:
-        fold_runs(&r, &e, block, task, task.taps.offsets, count, False, WIDEST if common and r.kind.fields == 1 else 1)
+        fold_runs(&r, &e, block, task, task.taps.offsets, count, False, WIDEST if often else 1)
 
 
 cdef inline bint has_eights(const Kind* kind) noexcept nogil:

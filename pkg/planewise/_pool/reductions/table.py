@@ -2,7 +2,7 @@
 
 A module that includes a group has a `loop` function and a `loops` table. For each kind, the file calls that
 function with constants, which the C compiler makes into a loop of its own, and enters the loop in the table.
-The groups of moments call `moments_loop` instead. These lists therefore set the build's time and the wheel's size.
+These lists therefore set the build's time and the wheel's size.
 
 usage: table.py FOLDER
 """
@@ -111,7 +111,6 @@ GROUPS = {
         *reading("U8:I32 I8:I32 U16:F32 I16:F32 F16:F32 BF16:F32 F64:F64", "SQUARE"),
         *(kind for operator in ("MAX", "MIN") for kind in reading("F32:I32 F64:I64", "ORDER_KEY", operator)),
         *reading("U8:I32 I8:I32 U16:I32 I16:I32 F16:I32 BF16:I32 F32:I32 F64:I64", "RANK", "ARGMAX", 2),
-        *reading("F16:F32 BF16:F32", "WIDEN", "SUM", 2, gaps=True),
     ],
     # Where cells may be missing.
     "gaps": [
@@ -123,7 +122,8 @@ GROUPS = {
         *reading("U8:I32 U16:I64 I16:I64", "WIDEN", gaps=True),
         *reading("U8:I32 U16:I32 I16:I32", "WIDEN", "SUM", 2, gaps=True),
     ],
-    "long_gaps": only_if(
+    "rare_gaps": reading("F16:F32 BF16:F32", "WIDEN", "SUM", 2, gaps=True),
+    "gaps_in_trees": only_if(
         "SPECIALIZES",
         reading("U8:I32", "WIDEN", gaps=True) + reading("U8:I32 I16:I32 F32:F32", "WIDEN", "SUM", 2, gaps=True),
     ),
@@ -191,6 +191,12 @@ GROUPS = {
 
 
 OWN_LOOPS = ("epilogues", "keys", "median_keys", "medians", "modes")  # these take a Kind, and the others a Reducer
+# Each kind inlines all of its loop before the compiler prunes it, so kinds that are unlike the others have their own.
+LOOP_NAMES = {
+    **dict.fromkeys(["gaps", "wide_gaps", "rare_gaps"], "gaps_loop"),
+    **dict.fromkeys(["moments", "short_moments"], "moments_loop"),
+    "fused_gaps": "means_loop",
+}
 
 PREPARE = """
 cdef Cells {name}_prepare(
@@ -233,7 +239,7 @@ def source_of(group: str, name: str, kind: Kind) -> str:
         prepare=f"{name}_prepare" if prepares else "NULL",
         finish=f"{name}_finish" if finishes else "NULL",
         common=not group.startswith("rare") and kind.source != "ANY_TYPE",
-        loop="moments_loop" if group.endswith("moments") else "loop",
+        loop=LOOP_NAMES.get(group, "loop"),
         needs=kind.needs,
     )
 
