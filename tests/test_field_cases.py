@@ -202,7 +202,7 @@ def test_masked_records_keep_a_flag_for_each_field():
     assert padded.mask.tolist() == [(True, True), (False, False), (True, True)]
     out = np.ma.zeros(3, x.dtype)
     assert pw.pad(x, (0, 1), "wrap", out=out).mask.tolist() == padded.mask.tolist()
-    x.mask = [(True, False), (True, False)]
+    x.mask["f0"][1] = True
     with pytest.raises(TypeError, match="only some fields"):
         pw.pad(x, 1, "wrap")
 

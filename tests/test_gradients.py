@@ -31,6 +31,11 @@ def test_each_value_is_shared_among_the_cells_of_its_window(dtype):
             )
 
 
+def test_cells_after_a_lone_window_get_zeros_while_another_axis_overlaps():
+    result = pw.avg_unpool(np.full((2, 1), 4.0), (3, 4), 2, (1, 3))
+    assert result.tolist() == [[1, 1, 0, 0], [2, 2, 0, 0], [1, 1, 0, 0]]
+
+
 @pytest.mark.parametrize(
     ("error", "message", "x", "shape"),
     [

@@ -50,9 +50,10 @@ class AvgUnpooling(Operation):
         self._steps: list[Operation] = []
         if apart:
             self._work = dtype
-        # At stride 1, the sum's own padding does the spacing.
+        # At stride 1, the sum's own padding does the spacing, unless it would have to reach cells of no window.
         padded = not apart and all(
-            w["stride"] == w["dilation"] == 1 and s.after >= 0 for w, s in zip(fields, spacings, strict=True)
+            w["stride"] == w["dilation"] == 1 and 0 <= s.after < w["kernel"]
+            for w, s in zip(fields, spacings, strict=True)
         )
         if not padded:
             self._steps.append(
