@@ -31,10 +31,15 @@ cdef inline vec greater(Kind kind, vec a, vec b) noexcept nogil:
     return v_max_quick(a, b, kind.source) if kind.quick else v_max(a, b, kind.source)
 
 
-cdef inline void order(Kind kind, vec* v, int i, int j) noexcept nogil:
-    """x86 has more ports for an exclusive or than for comparing floats."""
+cdef inline void order_with(Kind kind, vec* v, int i, int j, bint spare) noexcept nogil:
+    """x86 has more ports for an exclusive or than for comparing floats. That pays where registers are `spare`."""
     cdef vec low = lesser(kind, v[i], v[j])
-    v[i], v[j] = low, v_xor(v_xor(v[i], v[j]), low) if kind.quick else greater(kind, v[i], v[j])
+    spare |= VECTOR_REGISTERS > 16
+    v[i], v[j] = low, v_xor(v_xor(v[i], v[j]), low) if kind.quick and spare else greater(kind, v[i], v[j])
+
+
+cdef inline void order(Kind kind, vec* v, int i, int j) noexcept nogil:
+    order_with(kind, v, i, j, False)
 
 
 cdef inline void sort_row(Kind kind, int kernel, const char* p, Py_ssize_t tap, vec* v) noexcept nogil:
@@ -88,7 +93,7 @@ cdef inline vec pick(Kind kind, int kernel, const vec* shared, const vec* row) n
     if kernel == 3:  # Paeth's: the median of the greatest low, the middle middle and the least high
         ends[0], ends[1] = greater(kind, shared[0], row[0]), lesser(kind, shared[3], row[2])
         middle = greater(kind, shared[1], lesser(kind, shared[2], row[1]))
-        order(kind, ends, 0, 1)
+        order_with(kind, ends, 0, 1, True)
         return greater(kind, ends[0], lesser(kind, ends[1], middle))
     middle = shared[12]
     for t in range(5):
@@ -115,7 +120,7 @@ cdef inline void go_down(
     cdef vec upper[10]
     cdef vec lower[10]
     cdef vec shared[20]
-    cdef bint prefetches = kernel == 5 or VECTOR_REGISTERS <= 16 or rows.count <= SHORT_BAND
+    cdef bint prefetches = kernel == 5 or held_back or rows.source_step > 2 * AHEAD
     cdef bint goes_further = True  # which would cost a short band its registers, if there are few
     cdef int y, t, _
     for y in range(kernel - 1):
@@ -133,7 +138,7 @@ cdef inline void go_down(
             else:  # as much of a merge as the picks need
                 shared[0], shared[3] = greater(kind, held[1][0], held[2][0]), lesser(kind, held[1][2], held[2][2])
                 shared[1], shared[2] = held[1][1], held[2][1]
-                order(kind, shared, 1, 2)
+                order_with(kind, shared, 1, 2, True)
             put_median(kind, kernel, shared, held[0], q)
             if unlikely(rows.count == 1):
                 return
