@@ -12,11 +12,13 @@ import planewise as pw
 from benchmarks.case import seconds
 from benchmarks.duels import DUELS
 
+ROUNDS = 3  # in which the contenders take turns, so that a busy moment on the host favours none
+
 
 def main() -> None:
     parser = argparse.ArgumentParser("python -m league.duels", description=__doc__)
     parser.add_argument("--only", default="", help="a regular expression for the names of jobs")
-    parser.add_argument("--budget", type=float, default=0.05, help="seconds for each timing")
+    parser.add_argument("--budget", type=float, default=0.02, help="seconds for each timing")
     options = parser.parse_args()
     warnings.filterwarnings("ignore", module="rasterio")  # the rasters have no place on a map
     for choose in (pw.set_num_threads, torch.set_num_threads, cv2.setNumThreads):
@@ -26,7 +28,10 @@ def main() -> None:
         if re.search(options.only, name):
             works = [duel.ours, *duel.peers.values()]
             given = duel.make()
-            ours, *theirs = (seconds(functools.partial(work, given), options.budget) for work in works)
+            rounds = [
+                [seconds(functools.partial(work, given), options.budget) for work in works] for _ in range(ROUNDS)
+            ]
+            ours, *theirs = map(min, zip(*rounds, strict=True))
             ratios = ", ".join(f"{peer} {time / ours:.2f}" for peer, time in zip(duel.peers, theirs, strict=True))
             print(f"| {name} | {ours * 1e6:.1f} | {ratios} |", flush=True)
 

@@ -9,8 +9,6 @@ ctypedef struct Task:
     Reading reading
     Py_ssize_t below  # from a block's first row to its second
     int columns
-    const char* values
-    char* mask
 
 
 cdef LoopTable loops
@@ -49,19 +47,13 @@ cdef inline Cells keys_at(const Reducer* r, const char* p, int at, int size, bin
     return prepare_as(r.kind, r.numbers, v_keep(load(r, p + at, lanes, whole)), p, at, lanes, False)
 
 
-cdef inline void put_modes(
-    const Reducer* r, const Task* task, char* q, Cells modes, int size, bint whole
-) noexcept nogil:
-    cdef Type lane = r.kind.lane
-    cdef vec empties = v_equal(modes.second, v_zero(), lane), labels = v_xor(modes.value, r.numbers.flip)
-    put(q, v_blend(empties, r.numbers.nodata, labels, lane) if r.kind.gaps else labels, size, VECTOR_BYTES, whole, NULL)
-    if r.kind.gaps and task.mask != NULL:
-        q = task.mask + in_elements(q - task.values, lane)
-        put_emptiness(empties, size_of(lane), q, size // size_of(lane), whole)
+cdef inline void put_modes(const Reducer* r, Finisher* f, char* q, Cells modes, int size, bint whole) noexcept nogil:
+    f = with_constants(f, r, r.kind.fields)
+    put_result(r, f, q, from_keys(f, modes), size // size_of(r.kind.lane), whole)
 
 
 cdef inline void take_whole_vectors(
-    const Reducer* r, const Task* task, const char* p, char* q, Py_ssize_t turns
+    const Reducer* r, Finisher* f, const Task* task, const char* p, char* q, Py_ssize_t turns
 ) noexcept nogil:
     cdef Py_ssize_t[2] taps = [0, task.below]
     cdef Cells rows[4]
@@ -71,7 +63,7 @@ cdef inline void take_whole_vectors(
         for u in range(4):
             rows[u] = keys_at(r, p + taps[u // 2], u % 2 * VECTOR_BYTES, VECTOR_BYTES, True)
         prefetch_taps(r, p, taps, 2, 2)
-        put_modes(r, task, q, mode_of(r, rows, 2), VECTOR_BYTES, True)
+        put_modes(r, f, q, mode_of(r, rows, 2), VECTOR_BYTES, True)
         p, q = p + 2 * VECTOR_BYTES, q + VECTOR_BYTES
 
 
@@ -85,16 +77,17 @@ cdef inline void loop(Kind kind, const Block* block, const void* given) noexcept
     cdef char* q
     cdef int u, cells
     start_reducer(&r, kind, &task.reading, &numbers)
+    cdef Finisher f = finisher_within(&r, kind.fields)
     for k in range(block.outer.count):
         for j in range(block.inner.count):
             p, q = source_at(block, k, j), target_at(block, k, j)
-            take_whole_vectors(&r, &task, p, q, turns)
+            take_whole_vectors(&r, &f, &task, p, q, turns)
             p, q, left = p + 2 * turns * VECTOR_BYTES, q + turns * VECTOR_BYTES, block.run * size - turns * VECTOR_BYTES
             while left > 0:
                 for u in range(4):
                     cells = min(2 * left - (2 - task.columns) * size - u % 2 * VECTOR_BYTES, VECTOR_BYTES)
                     rows[u] = keys_at(&r, p + u // 2 * task.below, u % 2 * VECTOR_BYTES, cells, False)
-                put_modes(&r, &task, q, mode_of(&r, rows, task.columns), min(left, VECTOR_BYTES), False)
+                put_modes(&r, &f, q, mode_of(&r, rows, task.columns), min(left, VECTOR_BYTES), False)
                 p, q, left = p + 2 * VECTOR_BYTES, q + VECTOR_BYTES, left - VECTOR_BYTES
 
 
@@ -107,7 +100,6 @@ cdef void run_box(Context* context, const Pass* step, const Box* box, const Loop
     cdef Nest nest
     start_reading(context, box, &task.reading)
     task.below, task.columns = taps[1].source_step, taps[2].count
-    task.values, task.mask = context.finishing.values, context.finishing.mask
     build_nest(&nest, box.dims, AXES, 2 * size, size)
     run_loop(context, &nest, step.loop, &task, box, 4)
 

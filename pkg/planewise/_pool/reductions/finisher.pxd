@@ -331,7 +331,7 @@ cdef inline Finisher finisher_within(const Reducer* r, int fields) noexcept nogi
 cdef inline Finisher* with_constants(Finisher* f, const Reducer* r, int fields) noexcept nogil:
     """Say them again, as compilers lose sight of them in a long loop."""
     f.ending, f.lane, f.work, f.result, f.fields = r.kind.ending, r.kind.lane, r.kind.lane, r.kind.result, fields
-    f.avoids &= r.kind.gaps
+    f.operator, f.gaps, f.avoids = r.kind.operator, r.kind.gaps, f.avoids and r.kind.gaps
     return f
 
 
