@@ -21,7 +21,7 @@ ctypedef struct Task:
     int kernel
     Py_ssize_t outputs  # in a row
     Py_ssize_t cells
-    Py_ssize_t turns  # the vectors of outputs that have all their cells
+    Py_ssize_t whole  # the outputs that have all their cells, or 0 if those would not fill a turn of a loop
 
 
 ctypedef struct Rows:
@@ -92,31 +92,35 @@ cdef inline Rows two_of(Rows rows, Py_ssize_t* taps) noexcept nogil:
 
 
 cdef inline void reduce_whole_vectors(
-    const Reducer* r, Rows rows, const char* p, char* q, Py_ssize_t turns, int kernel
+    const Reducer* r, Rows rows, const char* p, char* q, Py_ssize_t whole, int kernel
 ) noexcept nogil:
+    """The last overlaps the one before it."""
     cdef Emitter e
-    cdef Py_ssize_t _
-    for _ in range(turns):
-        prefetch_taps(r, p, rows.taps, rows.count, kernel)
-        emit(r, &e, q, windows_at(r, &rows, p, kernel), v_zero(), r.lanes, True, NULL)
-        p, q = p + kernel * r.width, q + VECTOR_BYTES
+    cdef Py_ssize_t at = 0
+    cdef const char* cells
+    while at < whole:
+        at = min(at, whole - r.lanes)
+        cells = v_opaque(p + at * kernel * size_of(r.kind.source))
+        prefetch_taps(r, cells, rows.taps, rows.count, kernel)
+        emit(r, &e, q + at * size_of(r.kind.lane), windows_at(r, &rows, cells, kernel), v_zero(), r.lanes, True, NULL)
+        at += r.lanes
 
 
 cdef inline void reduce_start(const Reducer* r, Rows rows, const Task* task, const char* p, char* q) noexcept nogil:
     cdef Py_ssize_t taps[2]
     if SPECIALIZES and r.kind.gaps and task.kernel == 2 == rows.count:
-        reduce_whole_vectors(r, two_of(rows, taps), p, q, task.turns, 2)
+        reduce_whole_vectors(r, two_of(rows, taps), p, q, task.whole, 2)
     elif r.kind.gaps and task.kernel == 2:
-        reduce_whole_vectors(r, rows, p, q, task.turns, 2)
+        reduce_whole_vectors(r, rows, p, q, task.whole, 2)
     elif task.kernel == 4:
-        reduce_whole_vectors(r, rows, p, q, task.turns, 4)
+        reduce_whole_vectors(r, rows, p, q, task.whole, 4)
     else:
-        reduce_whole_vectors(r, rows, p, q, task.turns, 8)
+        reduce_whole_vectors(r, rows, p, q, task.whole, 8)
 
 
 cdef inline void reduce_end(const Reducer* r, Rows rows, const Task* task, const char* p, char* q) noexcept nogil:
     """The same steps, in a loop."""
-    cdef Py_ssize_t size = size_of(r.kind.source), done = task.turns * r.lanes
+    cdef Py_ssize_t size = size_of(r.kind.source), done = task.whole
     cdef Emitter e
     cdef Cells parts[4]
     cdef int count, u
@@ -168,13 +172,17 @@ cdef inline void gaps_loop(Reducer r, bint common, const Block* block, const voi
 
 
 cdef inline void average_whole_vectors(
-    const Reducer* r, Finisher* f, Rows rows, const char* p, char* q, Py_ssize_t turns
+    const Reducer* r, Finisher* f, Rows rows, const char* row, char* results, Py_ssize_t whole
 ) noexcept nogil:
     """Two a turn, which narrow together."""
     cdef int half = size_of(r.kind.lane) // 2
     cdef vec low, high, empties
-    cdef Py_ssize_t _
-    for _ in range(turns):
+    cdef Py_ssize_t at = 0
+    cdef const char* p
+    cdef char* q
+    while at < whole:
+        at = min(at, whole - 2 * r.lanes)
+        p, q = v_opaque(row + 2 * at * size_of(r.kind.source)), results + at * size_of(r.kind.result)
         prefetch_taps(r, p, rows.taps, rows.count, 4)
         low = counted_mean(with_constants(f, r, 2), twos_at(r, &rows, p, 0))
         empties = f.empties
@@ -186,19 +194,19 @@ cdef inline void average_whole_vectors(
             v_store(q + VECTOR_BYTES, high)
         if f.mask != NULL:
             put_emptiness(v_narrow_pair(empties, f.empties, signed_type(half)), half, mask_at(f, q), 2 * r.lanes, True)
-        p, q = p + 4 * r.width, q + 2 * r.lanes * size_of(r.kind.result)
+        at += 2 * r.lanes
 
 
 cdef inline void average_row(
     const Reducer* r, Finisher* f, Rows rows, const Task* task, const char* p, char* q
 ) noexcept nogil:
     cdef Py_ssize_t taps[2]
-    cdef Py_ssize_t size = size_of(r.kind.result), done = task.turns // 2 * 2 * r.lanes
+    cdef Py_ssize_t size = size_of(r.kind.result), done = task.whole
     cdef vec means
     if rows.count == 2:
-        average_whole_vectors(r, f, two_of(rows, taps), p, q, task.turns // 2)
+        average_whole_vectors(r, f, two_of(rows, taps), p, q, task.whole)
     else:
-        average_whole_vectors(r, f, rows, p, q, task.turns // 2)
+        average_whole_vectors(r, f, rows, p, q, task.whole)
     rows.whole, rows.stop = False, p + task.cells * size
     while done < task.outputs:
         means = counted_mean(with_constants(f, r, 2), twos_at(r, &rows, p + 2 * done * size, 0))
@@ -237,7 +245,8 @@ cdef void run_rows(Context* context, const Pass* step, const Box* box, const Tap
     start_reading(context, box, &task.reading)
     task.rows, task.kernel, task.outputs = taps, context.axes[WIDTH].window.kernel, box.dims[WIDTH].count
     task.cells = min(length(context.tile.inputs[WIDTH]), task.kernel * task.outputs)
-    task.turns = task.cells * size_of(context.chain.lanes.kind.lane) // (task.kernel * VECTOR_BYTES)
+    task.whole = task.cells // task.kernel
+    task.whole *= task.whole * size_of(context.chain.lanes.kind.lane) >= (1 + box.finishes) * VECTOR_BYTES
     build_nest(&nest, box.dims, WIDTH, 0, 0)
     if task.reading.ahead and nest.depth and 0 < nest.loops[0].source_step <= NEXT_ROWS:
         task.reading.ahead = nest.loops[0].source_step
