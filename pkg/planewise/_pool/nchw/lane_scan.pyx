@@ -146,7 +146,7 @@ cdef bint offer(const Request* request, Pass* step) noexcept nogil:
         step.cost = (vectors + span / 2) * each * 0.7 + 12
     else:
         step.cost = (2 * vectors + span / 2) * each * 0.75 + ceil(vectors / span) * (2 * each + 12)
-    if pivots(kind):  # its counts need no scan
+    if pivots(kind) and span > 2:  # its counts need no scan, which shows once a set is a few vectors
         step.cost *= 0.65
     step.cost += (w.stride > 1) * 2 * vectors
     step.cost = step.cost * request.lines + calls_cost(request, 5)
