@@ -115,7 +115,7 @@ cdef bint offer(const Request* request, Pass* step) noexcept nogil:
         return False
     for axis in range(HEIGHT, CHANNEL):
         w = &request.axes[axis].window
-        if w.kernel != 2 or w.stride != 2 or w.dilation > 1 or w.bins:
+        if w.kernel != 2 or (w.stride != 2 and (axis == WIDTH or w.outputs > 1)) or w.dilation > 1 or w.bins:
             return False
     step.cost = outputs_of(request) * (request.pixel / VECTOR_BYTES * 8 + 10.0 / w.outputs) + calls_cost(request, 2)
     step.streams = True
